@@ -1,0 +1,72 @@
+"""What is known of a subscription: a reading for each window, and the refusals met."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tower.core import loose, times
+
+FIVE_HOUR = "five_hour"
+SEVEN_DAY = "seven_day"
+WINDOWS = (FIVE_HOUR, SEVEN_DAY)
+LABELS = {FIVE_HOUR: "5-hour", SEVEN_DAY: "weekly"}
+LENGTHS = {FIVE_HOUR: 5 * times.HOUR, SEVEN_DAY: 7 * times.DAY}
+STALE_AFTER = 30 * times.MINUTE
+_MOST_OVERDRAWN = 200  # Servers report a little over 100%. Far more is some other number in the wrong field.
+
+
+class Account(NamedTuple):
+    provider: str
+    name: str  # "default", or the client's config folder.
+
+    @property
+    def key(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+
+class Figure(NamedTuple):
+    """What a client says of one window."""
+
+    percent: float
+    resets_at: float | None
+
+
+class Reading(NamedTuple):
+    """A figure that was believed, when, and the (moment, percent) steps that led to it."""
+
+    percent: float
+    resets_at: float | None
+    seen_at: float
+    trail: tuple[tuple[float, float], ...] = ()
+
+
+class Refusal(NamedTuple):
+    """The vendor turned a request down until `resets_at`."""
+
+    limit: str  # A window, or the vendor's name for another limit.
+    resets_at: float
+    seen_at: float
+    model: str | None = None  # Set when only models with this in their name are refused.
+
+
+def figure(percent: object, resets_at: object) -> Figure | None:
+    """A figure from untrusted values, or None for UNKNOWN."""
+    used = loose.number(percent)
+    if used is None or not 0 <= used <= _MOST_OVERDRAWN:
+        return None
+    return Figure(min(100.0, round(float(used), 2)), times.moment(resets_at))
+
+
+def ends_at(window: str, reading: Reading) -> float:
+    """When the reading stops being true. With no reset given, that is a whole window after it was seen."""
+    return reading.resets_at or reading.seen_at + LENGTHS[window]
+
+
+def current(readings: dict[str, Reading], now: float) -> dict[str, Reading]:
+    """The readings that still hold. A window that is not among them is UNKNOWN."""
+    return {window: reading for window, reading in readings.items() if now < ends_at(window, reading)}
+
+
+def percent_text(percent: float) -> str:
+    """Rounded down, so that a level is never shown before it is reached."""
+    return f"{int(percent)}%"
