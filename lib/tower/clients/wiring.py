@@ -1,0 +1,87 @@
+"""The table of Tower's hooks, and the shell commands that run them. The installer and the loop share it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from typing import NamedTuple
+
+from tower.clients.hook_call import RECAP, RULE_PARTS
+from tower.core.loose import Json
+
+STATUSLINE = "statusline/statusline.py"
+_TIMEOUT = 30
+
+
+class Hook(NamedTuple):
+    event: str
+    script: str
+    arguments: str = ""
+
+
+class Site(NamedTuple):
+    """An interpreter and the folder that holds `hooks/` and `statusline/`, each as a shell word."""
+
+    python: str
+    folder: str
+
+    def run(self, script: str, arguments: str = "") -> str:
+        return f"{self.python} -I -S {self.folder}/{script} {arguments}".rstrip()
+
+
+def _in_parts(event: str, script: str, flag: str = "") -> list[Hook]:
+    """One output holds 10,000 units, so rules come through several runs of one hook."""
+    return [Hook(event, script, f"{flag} {part}".strip()) for part in range(1, RULE_PARTS + 1)]
+
+
+CLAUDE_HOOKS = (
+    *_in_parts("SessionStart", "hooks/session_start.py"),
+    Hook("SessionStart", "hooks/session_start.py", RECAP),
+    *_in_parts("SubagentStart", "hooks/subagent_start.py"),
+    Hook("UserPromptSubmit", "hooks/user_prompt_submit.py"),
+    Hook("PostToolUse", "hooks/post_tool_use.py"),
+    Hook("PostToolBatch", "hooks/post_tool_batch.py"),
+    Hook("PreCompact", "hooks/pre_compact.py"),
+    Hook("PostCompact", "hooks/post_compact.py"),
+)
+
+# Codex has no event for a batch of tools, so each of its calls counts as one.
+CODEX_HOOKS = (
+    *_in_parts("SessionStart", "hooks/session_start.py", "--codex"),
+    Hook("SessionStart", "hooks/session_start.py", f"--codex {RECAP}"),
+    Hook("UserPromptSubmit", "hooks/user_prompt_submit.py", "--codex"),
+    Hook("PostToolUse", "hooks/post_tool_batch.py", "--codex"),
+)
+
+
+def executables() -> str:
+    """The folder that holds `hooks/` and `statusline/`: inside the package in a wheel, else the checkout."""
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    packaged = os.path.join(package, "executables")
+    return packaged if os.path.isdir(packaged) else os.path.dirname(os.path.dirname(package))
+
+
+def here() -> Site:
+    return Site(shlex.quote(sys.executable), shlex.quote(executables()))
+
+
+def groups(hooks: tuple[Hook, ...], site: Site) -> Json:
+    """The value of `hooks` in either client's settings: for each event, one group of Tower's own."""
+    table: Json = {}
+    for hook in hooks:
+        # Python exits 2 on a missing script, and to the client 2 means "block".
+        entry = {
+            "type": "command",
+            "command": site.run(hook.script, hook.arguments) + " || true",
+            "timeout": _TIMEOUT,
+        }
+        table.setdefault(hook.event, [{"hooks": []}])[0]["hooks"].append(entry)
+    return table
+
+
+def statusline_command(site: Site, theirs: str | None = None) -> str:
+    """Tower's statusline, or one that records and hands the input on to `theirs`, even with Tower gone."""
+    if theirs is None:
+        return site.run(STATUSLINE) + " || true"
+    return f"{{ {site.run(STATUSLINE, '--pass')} 2>/dev/null || cat; }} | eval {shlex.quote(theirs)}"
