@@ -1,0 +1,132 @@
+"""A stand-in for Anthropic's Messages API, enough for the real Claude Code to run against."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+
+from tower.core.loose import Json
+from tower.doctor.standin.script import Reply, Request, Script, Step, strings
+from tower.doctor.standin.server import NOT_FOUND, Response, Server
+
+_QUOTA = "anthropic-ratelimit-unified"
+_ERRORS = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
+_SUMMARY_REQUEST = "CRITICAL: Respond with TEXT ONLY"
+_EMPTY_SUMMARY = "<analysis>Nothing.</analysis><summary>Work went on.</summary>"
+
+
+class MessagesApi(Server):
+    """Answers the main thread from `script`, and a subagent from the script whose key is in its prompt."""
+
+    def __init__(
+        self, script: Iterable[Step] = (), subagents: dict[str, Iterable[Step]] | None = None
+    ) -> None:
+        super().__init__()
+        self.requests: list[Request] = []
+        self._main = Script(script)
+        self._subagents = {marker: Script(steps) for marker, steps in (subagents or {}).items()}
+        self._turn = threading.Lock()
+
+    def of(self, kind: str) -> list[Request]:
+        return [request for request in self.requests if request.kind == kind]
+
+    def environment(self) -> dict[str, str]:
+        """What makes Claude Code a subscriber of this server, and of nothing else."""
+        return self.closed_network() | {
+            "ANTHROPIC_BASE_URL": self.url,
+            "CLAUDE_CODE_OAUTH_TOKEN": "made-up",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+            "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+        }
+
+    def respond(self, path: str, body: Json) -> Response:
+        if "count_tokens" in path:
+            return Response(body={"input_tokens": len(json.dumps(body)) // 4})
+        if not path.startswith("/v1/messages"):
+            return NOT_FOUND
+        with self._turn:
+            reply = self._reply(body)
+        status = 429 if reply.refused and not reply.extra_usage else reply.status
+        if status != 200:
+            error = {"type": _ERRORS.get(status, "api_error"), "message": "The stand-in says no."}
+            return Response(status, _headers(reply), {"type": "error", "error": error})
+        message = _message(reply, body["model"])
+        if not body.get("stream"):
+            return Response(200, _headers(reply), message)
+        return Response(200, _headers(reply), events=self._events(message, reply.delay))
+
+    def _reply(self, body: Json) -> Reply:
+        messages = body["messages"]
+        replied = max((n + 1 for n, it in enumerate(messages) if it["role"] == "assistant"), default=0)
+        opening, news = "\n".join(strings(messages[:1])), "\n".join(strings(messages[replied:]))
+        script = next((it for marker, it in self._subagents.items() if marker in opening), None)
+        if _SUMMARY_REQUEST in news:
+            kind, script = "compaction", Script([Reply(_EMPTY_SUMMARY)])
+        elif not body.get("tools"):
+            kind, script = "side", Script()
+        else:
+            kind = "subagent" if script else "main"
+        request = Request(kind, time.time(), body, "\n".join(strings(messages)), news, first=not replied)
+        self.requests.append(request)
+        return (script or self._main).reply(request)
+
+    def _events(self, message: Json, delay: float) -> Iterator[Json]:
+        yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
+        self.closing.wait(delay)
+        for index, block in enumerate(message["content"]):
+            if block["type"] == "text":
+                empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+            else:
+                empty = block | {"input": {}}
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+            yield {"type": "content_block_start", "index": index, "content_block": empty}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 1}}
+        yield {"type": "message_stop"}
+
+
+def _message(reply: Reply, model: str) -> Json:
+    said = [{"type": "text", "text": reply.text or "ok"}] if reply.text or not reply.tools else []
+    calls = [
+        {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": tool.name, "input": tool.input}
+        for tool in reply.tools
+    ]
+    return {
+        "id": f"msg_{uuid.uuid4().hex}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [*said, *calls],
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": 0,
+            "cache_creation_input_tokens": 0,
+            "cache_read_input_tokens": reply.context,
+            "output_tokens": 1,
+        },
+    }
+
+
+def _headers(reply: Reply) -> dict[str, str]:
+    windows = {"five_hour": reply.five_hour, "seven_day": reply.seven_day}
+    headers: dict[str, object] = {}
+    if reply.refused:
+        limit, resets_at = reply.refused
+        windows[limit] = (100, resets_at)
+        headers = {"status": "rejected", "representative-claim": limit, "reset": int(resets_at)}
+        headers["overage-status"] = "allowed" if reply.extra_usage else "rejected"
+        if reply.extra_usage:
+            headers["overage-in-use"] = "true"
+    for name, short in (("five_hour", "5h"), ("seven_day", "7d")):
+        if window := windows[name]:
+            headers |= {f"{short}-utilization": window[0] / 100, f"{short}-reset": int(window[1])}
+            headers.setdefault("status", "allowed")
+    return {f"{_QUOTA}-{name}": str(value) for name, value in headers.items()}

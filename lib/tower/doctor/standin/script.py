@@ -1,0 +1,81 @@
+"""What a scripted model does, and what it was asked, in no vendor's terms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from tower.core.loose import Json
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    input: Json
+
+
+def bash(command: str) -> Tool:
+    return Tool("Bash", {"command": command})
+
+
+def write(path: object, content: str) -> Tool:
+    return Tool("Write", {"file_path": str(path), "content": content})
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One answer. Without tools it ends the turn."""
+
+    text: str = ""
+    tools: list[Tool] = field(default_factory=list)
+    context: int = 20_000  # The client believes this count, so no test needs a large conversation.
+    five_hour: tuple[float, float] | None = None  # Percent used, and the reset.
+    seven_day: tuple[float, float] | None = None
+    refused: tuple[str, float] | None = None  # The limit that was hit, and its reset.
+    extra_usage: bool = False  # With `refused`: the request succeeds, and is billed.
+    status: int = 200  # Another status is a fault that has nothing to do with quota.
+    delay: float = 0  # Seconds of silence in mid-stream.
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request as the model received it."""
+
+    kind: str  # "main", "subagent", "compaction" or "side".
+    at: float
+    body: Json
+    text: str  # Everything in the conversation.
+    news: str  # What came after the model's last reply.
+    first: bool  # The model has not replied in this conversation yet.
+
+    @property
+    def notices(self) -> list[str]:
+        """Tower's lines among the news."""
+        return [line[line.index("[tower] ") :] for line in self.news.splitlines() if "[tower] " in line]
+
+
+Step = Reply | Callable[[Request], Reply]
+
+
+class Script:
+    """Replies in order. When they run out, the model says "ok"."""
+
+    def __init__(self, steps: Iterable[Step] = ()) -> None:
+        self._steps = iter(steps)
+
+    def reply(self, request: Request) -> Reply:
+        step = next(self._steps, Reply("ok"))
+        return step if isinstance(step, Reply) else step(request)
+
+
+def strings(value: object) -> list[str]:
+    """The texts inside a message, whatever its nesting."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, dict):
+        value = [
+            it
+            for key, it in value.items()
+            if key not in ("type", "role", "id", "tool_use_id", "cache_control")
+        ]
+    return [text for it in value for text in strings(it)] if isinstance(value, list) else []

@@ -1,0 +1,58 @@
+"""Every test gets a scratch home, state folder and project, and an environment built from nothing."""
+
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import programs
+from tests.support.claude import Claude
+from tests.support.scratch import Scratch
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch(monkeypatch):
+    # Short, because tmux and the client make sockets in it; in /tmp, away from any repository.
+    place = Scratch(Path(tempfile.mkdtemp(prefix="tw-", dir="/tmp")).resolve())
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for name, value in place.environment().items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(place.project)
+    time.tzset()
+    assert not any(shutil.which(client) for client in ("claude", "codex", "agy")), (
+        "a client is on the tests' PATH"
+    )
+    yield place
+    place.close()
+    home = os.environ.get("HOME", "")
+    shutil.rmtree(place.root, ignore_errors=True)
+    assert home.startswith(str(place.root)), "the test left its scratch home"
+
+
+@pytest.fixture
+def claude(scratch, monkeypatch):
+    """The pinned Claude Code, on PATH and ready to be pointed at a stand-in with `claude.serve`."""
+    scratch.link(programs.pinned("claude"))
+    return Claude(scratch, monkeypatch)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"claude", "codex"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.client)

@@ -1,0 +1,49 @@
+"""The real Claude Code against the stand-in API."""
+
+from tests.support.tmux import Terminal
+from tower.clients import wiring
+from tower.clients.claude import scratch as claude_scratch
+from tower.doctor.standin.messages import MessagesApi
+
+
+class Claude:
+    def __init__(self, scratch, monkeypatch):
+        self._scratch, self._monkeypatch = scratch, monkeypatch
+        self.settings = scratch.home / ".claude" / "settings.json"
+        self._export(claude_scratch.prepare(scratch.home, scratch.project))
+
+    def _export(self, variables):
+        for name, value in variables.items():
+            self._monkeypatch.setenv(name, value)
+
+    def serve(self, script=(), subagents=None):
+        """Start a stand-in, and point every client that the test starts from now on at it."""
+        api = self._scratch.stack.enter_context(MessagesApi(script, subagents))
+        self._export(api.environment())
+        return api
+
+    def install(self, *flags):
+        done = self._scratch.tower("install", *flags)
+        assert done.returncode == 0, done.stderr
+
+    def wire(self, events, **settings):
+        """Settings with Tower's statusline and only some of its hooks."""
+        site = wiring.here()
+        hooks = {
+            event: it for event, it in wiring.groups(wiring.CLAUDE_HOOKS, site).items() if event in events
+        }
+        line = {"type": "command", "command": wiring.statusline_command(site)}
+        self._scratch.write(self.settings, {"hooks": hooks, "statusLine": line, **settings})
+
+    def headless(self, prompt, *arguments, allow="Bash,Read,Write,Edit,Agent"):
+        allowed = ["--allowedTools", allow] if allow else []
+        done = self._scratch.run("claude", "-p", *arguments, *allowed, input=prompt)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def interactive(self, *arguments, ready="UNKNOWN"):
+        """The client on a terminal, once its statusline shows `ready`."""
+        argv = ["claude", "--permission-mode", "default", "--allowedTools", "Bash", *arguments]
+        terminal = Terminal(self._scratch, argv)
+        terminal.wait_for(ready)
+        return terminal
