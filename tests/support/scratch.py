@@ -15,8 +15,9 @@ TOWER = str(Path(sys.executable).parent / "tower")
 
 # PATH holds these alone, so no client of this machine is within reach. Nor are date, timeout, flock or jq.
 BASICS = (
-    "awk basename bash cat chmod cp cut dirname echo env false find git grep head id ln ls mkdir mktemp mv node "
-    "nohup printf ps pwd readlink rm sed seq setsid sh sleep sort tail tee test touch tr true uname wc which yes"
+    "awk basename bash cat chmod cp cut dirname echo env false find git grep head id ln ls mkdir mktemp mv "
+    "node nohup printf ps pwd readlink rm sed seq setsid sh sleep sort tail tee test touch tr true uname wc "
+    "which yes"
 )
 _FOUND = {name: shutil.which(name, path=programs.OUTSIDE.get("PATH")) for name in BASICS.split()}
 

@@ -1,4 +1,4 @@
-"""The state file: readings by account, marks by session. Readers need no lock, since it is only ever renamed."""
+"""The state file: readings by account, marks by session. It is replaced whole, so readers need no lock."""
 
 from __future__ import annotations
 
