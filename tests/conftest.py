@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import programs
 from tests.support.claude import Claude
+from tests.support.codex import Codex
 from tests.support.scratch import Scratch
 
 settings.register_profile(
@@ -50,6 +51,13 @@ def claude(scratch, monkeypatch):
     """The pinned Claude Code, on PATH and ready to be pointed at a stand-in with `claude.serve`."""
     scratch.link(programs.pinned("claude"))
     return Claude(scratch, monkeypatch)
+
+
+@pytest.fixture
+def codex(scratch, monkeypatch):
+    """The pinned Codex, on PATH and ready to be pointed at a stand-in with `codex.serve`."""
+    scratch.link(programs.pinned("codex"))
+    return Codex(scratch, monkeypatch)
 
 
 def pytest_collection_modifyitems(items):

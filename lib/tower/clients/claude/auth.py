@@ -1,0 +1,45 @@
+"""Who is logged in to Claude Code, by its own account. Tower never opens the credentials."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tower.clients import probe
+from tower.clients.claude import home
+from tower.core import loose
+from tower.core.errors import TowerError
+
+_NAME = "claude auth status"
+_TIMEOUT = 30
+_SUBSCRIPTIONS = ("claude.ai", "oauth_token")
+
+
+class Login(NamedTuple):
+    logged_in: bool
+    method: str  # In the client's words: "claude.ai", "oauth_token", "api_key", "third_party", "none", ...
+    plan: str | None  # Such as "Max 5x". A token or a key has none.
+    key_source: str | None = None  # The variable or setting that supplies an API key, even beside a login.
+
+    @property
+    def subscription(self) -> bool:
+        return self.logged_in and self.method in _SUBSCRIPTIONS
+
+
+def status(
+    cwd: str | None = None, env: Mapping[str, str] | None = None, arguments: Sequence[str] = ()
+) -> Login:
+    """Takes about a second, and no tokens. `env` is the whole environment. Raises `TowerError`."""
+    argv = [home.NAME, *arguments, "auth", "status", "--json"]
+    with probe.started(argv, name=_NAME, timeout=_TIMEOUT, cwd=cwd, env=env) as client:
+        answer = client.answer()
+    said = loose.parse(answer.output)
+    if not isinstance(said.get("loggedIn"), bool):  # Logged out is status 1, with a proper answer.
+        raise TowerError(f"`{_NAME}` gave no usable answer (exit status {answer.status})")
+    plan = loose.text(said.get("planTier")) or loose.text(said.get("subscriptionType"))
+    return Login(
+        logged_in=said["loggedIn"],
+        method=loose.text(said.get("authMethod")),
+        plan=plan.replace("_", " ").capitalize() or None,
+        key_source=loose.text(said.get("apiKeySource")) or None,
+    )
