@@ -1,0 +1,43 @@
+"""Recognising searches in the history. Each repeats its query and its hits, and would outrank them."""
+
+from __future__ import annotations
+
+import enum
+import re
+
+
+class Echo(enum.IntEnum):
+    """How much of an entry only repeats a search."""
+
+    NONE = 0
+    PART = 1  # Listed after all other hits.
+    WHOLE = 2  # Never listed.
+
+
+_HERE_DOCUMENT = re.compile(r"""<<-?\s*['"]?(\w+)['"]?(.*\n)(?s:.*?)^\s*\1$""", re.MULTILINE)
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
+_PIPELINE_END = re.compile(r"&&|\|\||[;\n]")
+_SEARCH = re.compile(
+    r"""(?:^|[|(`{])\s*
+        (?:(?:\w+=\S*|do|then|if|env|exec|command|time|timeout|xargs|uvx?|run|\S*python[\d.]*|-\S+|\d\S*)\s+)*
+        (?:[^\s|(`{]*/)?tower\s+search\b""",
+    re.VERBOSE,
+)
+_SAYS_NOTHING = re.compile(r"\s*(?:$|#|(?:cd|export|echo|true|for|done|fi)\b)")
+
+
+def of_output(command: str) -> Echo:
+    """How much of what this shell command prints comes from `tower search`."""
+    if "tower" not in command or "search" not in command:
+        return Echo.NONE
+    bare = _QUOTED.sub(_as_one_word, _HERE_DOCUMENT.sub(r"\2", command))
+    pipelines = _PIPELINE_END.split(bare)
+    others = [pipeline for pipeline in pipelines if not _SEARCH.search(pipeline)]
+    if len(others) == len(pipelines):
+        return Echo.NONE
+    return Echo.WHOLE if all(map(_SAYS_NOTHING.match, others)) else Echo.PART
+
+
+def _as_one_word(quoted: re.Match[str]) -> str:
+    """Quoted text is no command, though it may be the path of one."""
+    return " " if quoted[0] == "\\\n" else re.sub(r"[^\w/]", "_", quoted[0].strip("'\""))
