@@ -11,6 +11,7 @@ from tower.clients.hook_call import RECAP, RULE_PARTS
 from tower.core.loose import Json
 
 STATUSLINE = "statusline/statusline.py"
+ANY_PYTHON = "python3.*"
 _TIMEOUT = 30
 
 
@@ -63,7 +64,17 @@ def executables() -> str:
 
 
 def here() -> Site:
-    return Site(shlex.quote(sys.executable), shlex.quote(executables()))
+    """This copy of Tower. In a virtual environment it is named so as to outlast a change of Python."""
+    python, folder = sys.executable, executables()
+    if sys.prefix == sys.base_prefix:
+        return Site(shlex.quote(python), shlex.quote(folder))
+    python = shlex.quote(os.path.join(sys.prefix, "bin", "python"))
+    lib, version = os.path.join(sys.prefix, "lib"), "python{}.{}".format(*sys.version_info)
+    versions = [name for name in os.listdir(lib) if name.startswith("python3.")]
+    if versions == [version] and folder.startswith(f"{lib}/{version}/"):
+        inside = folder.removeprefix(f"{lib}/{version}")
+        return Site(python, f"{shlex.quote(lib)}/{ANY_PYTHON}{shlex.quote(inside)}")
+    return Site(python, shlex.quote(folder))
 
 
 def groups(hooks: tuple[Hook, ...], site: Site) -> Json:

@@ -1,0 +1,45 @@
+"""The files that Tower can be wired into."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple, Protocol
+
+from tower.clients import wiring
+from tower.clients.claude import entries as claude_entries
+from tower.clients.claude import home as claude_home
+from tower.clients.claude import settings
+from tower.clients.codex import entries as codex_entries
+from tower.clients.codex import home as codex_home
+from tower.core import loose
+from tower.core.loose import Json
+from tower.store import files
+
+
+class Entries(Protocol):
+    """What Tower puts into one client's settings. No method changes its arguments."""
+
+    def misshapen(self, current: Json) -> str | None: ...
+    def add(self, current: Json, site: wiring.Site) -> Json: ...
+    def remove(self, current: Json, before: Json, after: Json) -> Json: ...
+    def differences(self, old: Json, new: Json) -> dict[str, str | None]: ...
+
+
+class Target(NamedTuple):
+    path: str
+    entries: Entries
+
+
+def user(compact_at: int | None = None) -> Target:
+    return Target(claude_home.user_settings(), claude_entries.Entries((), compact_at))
+
+
+def project(folder: str, compact_at: int | None = None) -> Target:
+    """The project's local file, not the one that is committed: the paths are this machine's."""
+    path, layers = claude_home.local_settings(folder), settings.paths(folder)
+    weaker = tuple(loose.parse(files.read_bytes(it) or b"") for it in layers[layers.index(path) + 1 :])
+    return Target(path, claude_entries.Entries(weaker, compact_at))
+
+
+def codex() -> Target:
+    return Target(os.path.join(codex_home.config_dir(), "hooks.json"), codex_entries.Entries())
