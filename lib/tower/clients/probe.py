@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from tower.core.errors import TowerError
 
-MARK = "TOWER_PROBE"  # In a probe's environment, so that it is not counted as a session.
+MARK = "TOWER_PROBE"  # In a probe's environment, since a client may run a statusline that runs Tower.
 _LONGEST_ANSWER = 2**20
 _running: set[int] = set()
 
@@ -25,7 +25,7 @@ class Answer(NamedTuple):
 
 
 class Probe:
-    """A running command. Its stderr is dropped unread, because a client may print a login link there."""
+    """A running command. Never quote its output in an error: a client may print a login link."""
 
     def __init__(self, process: subprocess.Popen[bytes], name: str, timeout: float) -> None:
         self._process, self._name, self._timeout = process, name, timeout
@@ -57,6 +57,9 @@ class Probe:
         yield rest
 
     def answer(self) -> Answer:
+        """Close its input, and wait for its end."""
+        if self._process.stdin:
+            self._process.stdin.close()
         output = b"\n".join(self.lines())
         while (status := self._process.poll()) is None:
             time.sleep(min(0.01, self._time_left()))
@@ -77,6 +80,7 @@ def started(
     cwd: str | None = None,
     env: Mapping[str, str] | None = None,
     talk: bool = False,
+    with_stderr: bool = False,
 ) -> Iterator[Probe]:
     """`argv` in a process group that ends with the block. Errors call it `name`. `talk` opens its stdin."""
     try:
@@ -87,7 +91,7 @@ def started(
             env={**(os.environ if env is None else env), MARK: "1"},
             stdin=subprocess.PIPE if talk else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.STDOUT if with_stderr else subprocess.DEVNULL,
             start_new_session=True,
         )
     except OSError as error:
@@ -97,6 +101,10 @@ def started(
         try:
             yield Probe(process, name, timeout)
         finally:
+            if (
+                process.pid not in _running
+            ):  # Tower is exiting and has killed it, so its answer means nothing.
+                raise SystemExit
             _end(process.pid)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from tower.clients import probe
 from tower.clients.claude import home
 from tower.core import loose
 from tower.core.errors import TowerError
+from tower.core.quota import Account
 
 _NAME = "claude auth status"
 _TIMEOUT = 30
@@ -43,3 +45,18 @@ def status(
         plan=plan.replace("_", " ").capitalize() or None,
         key_source=loose.text(said.get("apiKeySource")) or None,
     )
+
+
+def status_of(account: Account) -> Login:
+    """The login in any config folder, asked from outside every project."""
+    env = dict(os.environ)
+    if account != home.account():
+        for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY"):
+            env.pop(name, None)
+        if account.name != "default":
+            if not os.path.isdir(account.name):  # The client would make it.
+                raise TowerError(f"{account.name} is gone")
+            env["CLAUDE_CONFIG_DIR"] = account.name
+    elif env.get("CLAUDE_CONFIG_DIR"):
+        env["CLAUDE_CONFIG_DIR"] = home.config_dir()  # It may be relative.
+    return status(os.sep, env)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from tower.core import loose
 from tower.core.quota import Account
 
 NAME = "codex"
@@ -29,3 +30,8 @@ def folder_of(owner: Account) -> str:
 def rollout_folders(folder: str) -> list[str]:
     """Where the config folder `folder` has rollouts: by date of creation, and archived."""
     return [os.path.join(folder, "sessions"), os.path.join(folder, "archived_sessions")]
+
+
+def plan_title(plan: object) -> str | None:
+    """`Edu plus` from `edu_plus`. The set of plans is open."""
+    return None if plan == "unknown" else loose.text(plan).replace("_", " ").capitalize() or None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
+from tower.clients.codex import home
 from tower.core import loose, quota, times
 from tower.core.loose import Json
 from tower.core.quota import Figure
@@ -76,7 +77,7 @@ def _usage(at: float, limits: Json, info: Json) -> Record:
         figures={name: figure for name, figure in windows.items() if name in quota.WINDOWS},
         other_figures={name: figure for name, figure in windows.items() if name not in quota.WINDOWS},
         pool=None if pool == _MAIN_POOL else loose.text(limits.get("limit_name")) or pool,
-        plan=loose.text(limits.get("plan_type")) or None,
+        plan=home.plan_title(limits.get("plan_type")),
         context_tokens=loose.count(loose.obj(info.get("last_token_usage")).get("total_tokens")) or None,
         context_window=loose.count(info.get("model_context_window")) or None,
     )

@@ -1,0 +1,29 @@
+"""The monitor's files in the user's cache folder. One that is spoilt, or of another version, is empty."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+
+from tower.core import loose
+from tower.core.loose import Json
+from tower.core.quota import Account
+from tower.store import files, paths
+
+VERSION = 1
+
+
+def path(account: Account, subject: str) -> str:
+    owner = account.name if account.name == "default" else f"{zlib.crc32(os.fsencode(account.name)):08x}"
+    return os.path.join(paths.cache_dir(), f"{account.provider}-{owner}-{subject}.json")
+
+
+def load(path: str) -> Json:
+    document = loose.parse(files.read_bytes(path) or b"")
+    return document if document.get("version") == VERSION else {}
+
+
+def save(path: str, document: Json) -> None:
+    paths.private(os.path.dirname(path))
+    files.replace(path, json.dumps({"version": VERSION, **document}).encode(), durable=False)

@@ -1,0 +1,113 @@
+"""Slow questions to the clients, asked in the background and remembered, failures too.
+
+`Lookups.get` never waits. It gives what is known and, if that is old, starts a thread to ask again. So a view
+is drawn at once, and drawn again when an answer comes.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tower.clients import probe
+from tower.core import loose, times
+from tower.core.errors import TowerError
+from tower.core.loose import Json
+from tower.monitor import cache
+from tower.store import paths
+
+RETRY_AFTER = 15 * times.MINUTE
+_LOCK_PATIENCE = 3 * times.MINUTE
+
+
+class DoNotRetry(TowerError):
+    """A failure that stands until its cache file is deleted."""
+
+
+class Question(NamedTuple):
+    path: str  # Of its cache file.
+    ask: Callable[[Json], Json]  # From the last answer to a new one.
+    life: float
+
+
+class Known(NamedTuple):
+    """The last good answer, and how the last try went."""
+
+    answer: Json
+    asked_at: float = 0
+    failure: str | None = None
+    final: bool = False
+    pending: bool = False
+
+    def holds(self, life: float) -> bool:
+        age = time.time() - self.asked_at
+        return self.final or -times.MINUTE < age < (RETRY_AFTER if self.failure else life)
+
+
+class Lookups:
+    def __init__(self) -> None:
+        self._threads: dict[str, threading.Thread] = {}
+        self._unsaved: dict[str, Known] = {}
+        self._starting = threading.Lock()
+
+    def get(self, question: Question) -> Known:
+        with self._starting:
+            thread = self._threads.get(question.path)
+            asking = thread is not None and thread.is_alive()  # Before the read, or an answer could slip by.
+            known = self.last(question)
+            if known.holds(question.life) or probe.MARK in os.environ:
+                return known
+            if not asking:
+                thread = threading.Thread(target=self._renew, args=(question,), daemon=True)
+                self._threads[question.path] = thread
+                thread.start()
+            return known._replace(pending=True)
+
+    def last(self, question: Question) -> Known:
+        """What is known, without asking."""
+        saved = cache.load(question.path)
+        known = Known(
+            loose.obj(saved.get("answer")),
+            times.moment(saved.get("asked_at")) or 0,
+            loose.text(saved.get("failure")) or None,
+            saved.get("final") is True,
+        )
+        unsaved = self._unsaved.get(question.path)
+        return unsaved if unsaved and unsaved.asked_at > known.asked_at else known
+
+    def wait(self, seconds: float = math.inf) -> None:
+        """Until every question is answered, or for `seconds`."""
+        deadline = time.monotonic() + seconds
+        for thread in list(self._threads.values()):
+            thread.join(None if seconds == math.inf else deadline - time.monotonic())
+
+    def _renew(self, question: Question) -> None:
+        from filelock import FileLock  # Slow to import, and not needed while the cache is warm.
+
+        known = self.last(question)
+        try:
+            paths.private(os.path.dirname(question.path))
+            with FileLock(question.path + ".lock", timeout=_LOCK_PATIENCE):
+                known = self.last(question)  # Another Tower may have asked meanwhile.
+                if not known.holds(question.life):
+                    known = _asked(question, known.answer)
+                    saved = {"answer": known.answer, "failure": known.failure, "final": known.final}
+                    cache.save(question.path, {"asked_at": times.iso(int(known.asked_at)), **saved})
+        except OSError as error:
+            failure = f"the cache cannot be written: {error}"
+            self._unsaved[question.path] = known._replace(asked_at=time.time(), failure=failure)
+
+
+def _asked(question: Question, before: Json) -> Known:
+    try:
+        return Known(question.ask(before), time.time())
+    except Exception as error:  # noqa: BLE001  Whatever it was, it shows in the provider's row.
+        return Known(before, time.time(), describe(error), final=isinstance(error, DoNotRetry))
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, TowerError | OSError) else f"{type(error).__name__}: {error}"

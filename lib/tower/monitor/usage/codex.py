@@ -1,0 +1,127 @@
+"""Codex's rows, from its rollouts: the main pool, and any pool that a model has to itself."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from tower.clients.codex import app_server, home, wall
+from tower.clients.codex.rollout import Record
+from tower.core import merge, quota, times
+from tower.core.quota import Account, Reading, Refusal
+from tower.monitor.usage import rollouts, rows
+from tower.monitor.usage.rows import Row
+from tower.monitor.usage.sources import Sources
+from tower.store import history
+
+_OPEN_ENDED_REFUSAL_SHOWN = times.DAY
+
+
+class Pools:
+    """Every session's records, replayed in order of time."""
+
+    def __init__(self, account: Account, sessions: list[list[Record]]) -> None:
+        self.readings: dict[str | None, dict[str, Reading]] = {None: {}}
+        self.refusals: dict[str | None, Refusal] = {}
+        self.steps: list[history.Step] = []
+        self.plan: str | None = None
+        self._account = account
+        records = (pair for session in sessions for pair in _with_repeats(session))
+        for record, repeat in sorted(records, key=lambda pair: pair[0].at):
+            if record.refusal:
+                self._refuse(record.refusal, record.at)
+            elif not (repeat and self._overtaken(record)):
+                self._believe(record)
+
+    def _overtaken(self, record: Record) -> bool:
+        """Codex repeats its last figures when it has no new ones, by when another session may know better."""
+        known = self.readings.get(record.pool, {})
+        return any(
+            window in known and (known[window].percent, known[window].resets_at) != figure
+            for window, figure in record.figures.items()
+        )
+
+    def _believe(self, record: Record) -> None:
+        before = self.readings.get(record.pool, {})
+        merged = merge.believe(before, record.figures, record.at)
+        after = {window: merged[window] for window in record.figures}  # A plan can lose a window.
+        after |= {window: Reading(*figure, record.at) for window, figure in record.other_figures.items()}
+        self.readings[record.pool] = after
+        self.steps += rows.steps(self._account, record.pool, before, after)
+        self.refusals.pop(record.pool, None)
+        self.plan = record.plan or self.plan
+
+    def _refuse(self, message: str, at: float) -> None:
+        said = wall.read(message, at)
+        spent = [
+            (reading.resets_at, window)
+            for window, reading in self.readings.setdefault(said.model, {}).items()
+            if reading.percent >= 100 and reading.resets_at and reading.resets_at > at
+        ]
+        resets_at, limit = max(spent, default=(said.resets_at or rows.NO_RESET, "usage"))
+        self.refusals[said.model] = Refusal(limit, resets_at, at, said.model)
+
+
+def _with_repeats(session: list[Record]) -> Iterator[tuple[Record, bool]]:
+    last: dict[str | None, Record] = {}
+    for record in session:
+        yield record, record.pool in last and last[record.pool].figures == record.figures
+        last[record.pool] = record
+
+
+def look(account: Account, sources: Sources) -> list[Row]:
+    digest = rollouts.read(account, sources.now)
+    pools = Pools(account, digest.sessions)
+    failure = _keep(account, digest, pools.steps) or digest.problem
+    main = pools.readings[None]
+    for window, reading in quota.current(sources.state.readings(account), sources.now).items():  # The loop's.
+        if window not in main or reading.seen_at > main[window].seen_at:
+            main[window] = reading
+    folder = home.folder_of(account)
+    ask = (lambda: app_server.plan(folder)) if os.path.isdir(folder) else None
+    plan = sources.plan(account, seen=pools.plan, ask=ask)
+
+    gauges = sources.gauges(main)
+    refusals = sources.refusals.get(account) or _standing(pools.refusals.get(None), sources.now)
+    advice = _advice(main) if rows.wants_reading(gauges) else None
+    found = [Row(account, home.TITLE, gauges, plan, None, refusals, advice, failure)]
+    for pool in sorted(filter(None, pools.readings)):
+        gauges, refusals = (
+            sources.gauges(pools.readings[pool]),
+            _standing(pools.refusals.get(pool), sources.now),
+        )
+        if refusals or any(gauge.reading for gauge in gauges):
+            found.append(Row(account, home.TITLE, gauges, plan, pool, refusals))
+    return found
+
+
+def _keep(account: Account, digest: rollouts.Digest, steps: list[history.Step]) -> str | None:
+    """Save the digest, and chart what is new. Gives the reason if that fails."""
+    if not digest.changed:
+        return None
+    new = [step for step in steps if step.at > digest.charted_until]
+    digest.charted_until = max((step.at for step in new), default=digest.charted_until)
+    try:
+        rollouts.save(account, digest)
+        history.add(new)
+    except OSError as error:
+        return f"The history cannot be kept: {error}."
+    return None
+
+
+def _standing(refusal: Refusal | None, now: float) -> list[Refusal]:
+    if refusal is None:
+        return []
+    open_ended = refusal.resets_at == rows.NO_RESET
+    return (
+        [refusal]
+        if now < (refusal.seen_at + _OPEN_ENDED_REFUSAL_SHOWN if open_ended else refusal.resets_at)
+        else []
+    )
+
+
+def _advice(readings: dict[str, Reading]) -> str:
+    if readings or shutil.which(home.NAME):
+        return "The next reply in Codex, under a ChatGPT login, brings a reading."
+    return f"Not installed ({home.HOW_TO_GET})."

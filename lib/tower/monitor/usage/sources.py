@@ -1,0 +1,48 @@
+"""What every provider's rows are made from."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tower.core import loose, times
+from tower.core.quota import Account, Reading, Refusal
+from tower.monitor import cache
+from tower.monitor.lookups import Lookups, Question
+from tower.monitor.usage import rows
+from tower.monitor.usage.rows import Gauge, Plan
+from tower.store.config import Config
+from tower.store.state import State
+
+_PLAN_LIFE = times.HOUR
+
+
+@dataclass(frozen=True)
+class Sources:
+    now: float
+    config: Config
+    state: State
+    refusals: dict[Account, list[Refusal]]
+    lookups: Lookups
+    wants_plans: bool
+
+    def accounts(self, current: Account) -> list[Account]:
+        """`current`, then the same provider's other accounts of which anything is known."""
+        others = {it for it in (*self.state.accounts(), *self.refusals) if it.provider == current.provider}
+        return [current, *sorted(others - {current})]
+
+    def gauges(self, readings: dict[str, Reading]) -> list[Gauge]:
+        return rows.gauges(readings, self.now, forecasts=self.config["quota.forecast"])
+
+    def plan(
+        self, account: Account, *, seen: str | None = None, ask: Callable[[], str | None] | None = None
+    ) -> Plan:
+        """The plan that the user entered, else the one `seen` in passing, else the client's answer."""
+        if entered := self.config[f"{account.provider}.plan"].strip():
+            return Plan(entered, manual=True)
+        if seen or not (ask and self.wants_plans and shutil.which(account.provider)):
+            return Plan(seen)
+        known = self.lookups.get(Question(cache.path(account, "plan"), lambda _: {"plan": ask()}, _PLAN_LIFE))
+        name = loose.text(known.answer.get("plan")) or None
+        return Plan(name, pending=known.pending, failure=None if name else known.failure)

@@ -1,0 +1,92 @@
+"""One look at every subscription. It is quick, and never waits for a client: see `lookups`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tower.clients.agy import lookup as agy_client
+from tower.clients.claude import home as claude_client
+from tower.clients.codex import home as codex_client
+from tower.core.quota import Account
+from tower.monitor.lookups import Lookups, describe
+from tower.monitor.usage import agy, claude, codex, rows
+from tower.monitor.usage.rows import Row
+from tower.monitor.usage.sources import Sources
+from tower.store import refusals, state
+from tower.store.config import Config
+
+
+class Provider(NamedTuple):
+    title: str
+    current_account: Callable[[], Account]
+    look: Callable[[Account, Sources], list[Row]]
+    footnote: str | None = None
+
+
+PROVIDERS = {
+    claude_client.NAME: Provider(claude_client.TITLE, claude_client.account, claude.look, claude.FOOTNOTE),
+    codex_client.NAME: Provider(codex_client.TITLE, codex_client.account, codex.look),
+    agy_client.NAME: Provider(agy_client.TITLE, lambda: agy.ACCOUNT, agy.look),
+}
+
+
+@dataclass(frozen=True)
+class Survey:
+    now: float
+    rows: list[Row]
+    footnotes: list[str]
+    config: Config
+
+    @property
+    def busy(self) -> list[str]:
+        """The providers whose answer is awaited."""
+        return list(dict.fromkeys(row.title for row in self.rows if row.busy))
+
+    def level(self, percent: float) -> str:
+        """By the same thresholds as the notices."""
+        if percent >= self.config["quota.handoff_at"]:
+            return "critical"
+        if percent >= self.config["quota.caution_at"]:
+            return "high"
+        return "raised" if percent >= self.config["quota.inform_at"] else "low"
+
+
+def take(lookups: Lookups, only: str | None = None, *, plans: bool = True) -> Survey:
+    now, config = time.time(), Config()
+    sources = Sources(now, config, state.load(), refusals.known(now), lookups, plans)
+    providers = [PROVIDERS[only]] if only else list(PROVIDERS.values())
+    found = [
+        row
+        for provider in providers
+        for account in sources.accounts(provider.current_account())
+        for row in _look(provider, account, sources)
+    ]
+    return Survey(now, found, [*config.problems, *(it.footnote for it in providers if it.footnote)], config)
+
+
+def finished(lookups: Lookups, only: str | None = None, *, plans: bool = True) -> Survey:
+    """With every lookup answered."""
+    survey = take(lookups, only, plans=plans)
+    if not survey.busy:
+        return survey
+    lookups.wait()
+    return take(lookups, only, plans=plans)
+
+
+def _look(provider: Provider, account: Account, sources: Sources) -> list[Row]:
+    try:
+        return provider.look(account, sources)
+    except Exception as error:  # noqa: BLE001  A provider fails alone, and its row says how.
+        return [Row(account, provider.title, rows.gauges({}, sources.now), failure=describe(error))]
+
+
+def fullest(survey: Survey, provider: str) -> float | None:
+    """The highest use in the current account's main pool or, where it has none, in any of its pools."""
+    own = [row for row in survey.rows if row.account == PROVIDERS[provider].current_account()]
+    counted = [row for row in own if row.pool is None] or own
+    if any(refusal.model is None for row in counted for refusal in row.refusals):
+        return 100
+    return max((it.reading.percent for row in counted for it in row.gauges if it.reading), default=None)
