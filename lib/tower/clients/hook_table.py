@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tower.clients import wired, wiring
-from tower.core import loose
+from tower.core import loose, text
 from tower.core.loose import Json
 
 KEY = "hooks"
@@ -48,8 +48,8 @@ def difference(old: Json, new: Json) -> str | None:
     was, now = ([(it.hook.event, it.fields) for it in wired.entries(settings)] for settings in (old, new))
     if old.get(KEY) == new.get(KEY):
         return None
-    events = ", ".join(dict.fromkeys(event for event, _ in now or was))
-    return f"{'updated for' if was and now else 'added to' if now else 'removed from'} {events}"
+    verb = "updated" if was and now else "added" if now else "removed"
+    return f"{len(now or was)} {verb}, on {text.plural(len(dict(now or was)), 'event')}"
 
 
 def _others(table: Json, before: Json) -> Json:

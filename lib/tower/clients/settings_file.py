@@ -12,7 +12,7 @@ from tower.core.loose import Json
 from tower.store import files
 
 LARGEST = 2 * 2**20
-_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le"}
 _CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 
 
@@ -42,6 +42,8 @@ def read(path: str) -> bytes | None:
 
 def parse(raw: bytes | None, path: str) -> Contents:
     """What a file holds. A missing or blank one holds no settings."""
+    if raw and (raw.startswith(codecs.BOM_UTF16_BE) or b"\0" in raw[:2]):
+        raise Unreadable(f"{path} is in an encoding that the client cannot read; save it as UTF-8")
     bom = next((mark for mark in _ENCODINGS if (raw or b"").startswith(mark)), b"")
     try:
         text = (raw or b"").removeprefix(bom).decode(*_codec(bom))

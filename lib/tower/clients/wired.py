@@ -1,4 +1,4 @@
-"""Finding Tower's commands in a client's settings, whichever copy of Tower they run and whoever wrote them."""
+"""Finding Tower's commands in a client's settings, whichever copy they run and whoever wrote them."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from tower.core.loose import Json
 _SCRIPTS = "|".join({re.escape(hook.script) for hook in wiring.CLAUDE_HOOKS} | {re.escape(wiring.STATUSLINE)})
 _WORD = r"""(?:[^\s'"\\;&|<>()`]|'[^']*'|"[^"`]*"|\\.)+"""
 _COMMAND = re.compile(
-    rf"(?:(?P<python>{_WORD}) +(?P<flags>(?:-[A-Z]+ +)*))?(?P<path>{_WORD})"
-    r"(?P<arguments>(?: +(?:--)?\w+)*)(?P<guard> *\|\| *true)?"
+    rf"(?:\w+={_WORD} +)*(?:(?P<python>{_WORD}) +(?P<flags>(?:-[A-Z]+ +)*))?(?P<path>{_WORD})"
+    rf"(?P<arguments>(?: +(?:--)?\w+)*?)(?: +\d?>>?[& ]?{_WORD})*(?P<guard> *\|\| *true)?"
 )
 _WRAPPER = re.compile(rf"\{{ (?P<ours>.+?) 2>/dev/null \|\| cat; \}} \| eval (?P<theirs>{_WORD})", re.DOTALL)
 
@@ -47,6 +47,13 @@ class Entry(NamedTuple):
     fields: Json
     group: Json
 
+    @property
+    def restriction(self) -> str | None:
+        """A field that keeps it from running every time, or from being waited for."""
+        if self.group.get("matcher", "") not in ("", "*", ".*"):
+            return "matcher"
+        return next((field for field in ("if", "async", "once") if self.fields.get(field)), None)
+
 
 def command(entry: object) -> Command | None:
     """Tower's command in a hook's or the statusline's entry, if that is what it holds."""
@@ -65,6 +72,12 @@ def command(entry: object) -> Command | None:
     if files := ours.files():
         return ours if _is_towers(files[0]) else None
     return ours if ours.guarded and found["flags"] == "-I -S " else None
+
+
+def without_theirs(line: str) -> str:
+    """Tower's statusline command with whatever it wraps replaced by a command that does nothing."""
+    wrapper = _WRAPPER.fullmatch(line.strip())
+    return wrapper.string[: wrapper.start("theirs")] + "'cat >/dev/null'" if wrapper else line
 
 
 def _unquoted(word: str) -> str | None:

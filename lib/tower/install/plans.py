@@ -15,6 +15,8 @@ from tower.install.receipts import Receipt
 from tower.install.targets import Target
 from tower.store import files
 
+_UNTOUCHED = "the file was not changed; correct it and run the command again"
+
 
 class Plan(NamedTuple):
     """`old` and `new` are None where there is no file."""
@@ -58,10 +60,10 @@ def install(target: Target, site: wiring.Site) -> Plan:
 
 def uninstall(target: Target) -> Plan:
     old, contents = _read(target)
-    return Plan(target, old, _without_tower(target, old, contents))
-
-
-_UNTOUCHED = "the file was not changed; correct it and run the command again"
+    new = _without_tower(target, old, contents)
+    if old is not None and new is None and os.path.islink(target.path):
+        new = b"{}\n"  # Tower made the file, but it has since been moved to where a link expects it.
+    return Plan(target, old, new)
 
 
 def _read(target: Target) -> tuple[bytes | None, Contents]:

@@ -24,21 +24,23 @@ class Receipt(NamedTuple):
     made_folder: bool
 
 
-def root() -> Path:
+def _root() -> Path:
     return Path(paths.data_dir(), "installs")
 
 
 def folder(path: str) -> Path:
     """Where all that concerns one settings file is kept."""
-    return root() / hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+    return _root() / hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
 
 def find(path: str) -> Receipt | None:
     return _read(folder(path) / "receipt.json")
 
 
-def every() -> list[Receipt]:
-    return sorted(filter(None, map(_read, root().glob("*/receipt.json"))), key=lambda it: it.path)
+def wired_files() -> list[str]:
+    """Every file that Tower was installed into, not uninstalled from, and that is still there."""
+    every = filter(None, map(_read, _root().glob("*/receipt.json")))
+    return sorted(receipt.path for receipt in every if os.path.exists(receipt.path))
 
 
 def keep(receipt: Receipt) -> None:

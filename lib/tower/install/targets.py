@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from tower.clients import wiring
@@ -10,7 +10,6 @@ from tower.clients.claude import entries as claude_entries
 from tower.clients.claude import home as claude_home
 from tower.clients.claude import settings
 from tower.clients.codex import entries as codex_entries
-from tower.clients.codex import home as codex_home
 from tower.core import loose
 from tower.core.loose import Json
 from tower.store import files
@@ -23,11 +22,13 @@ class Entries(Protocol):
     def add(self, current: Json, site: wiring.Site) -> Json: ...
     def remove(self, current: Json, before: Json, after: Json) -> Json: ...
     def differences(self, old: Json, new: Json) -> dict[str, str | None]: ...
+    def obstacles(self, installed: Json) -> Iterator[str]: ...
 
 
 class Target(NamedTuple):
     path: str
     entries: Entries
+    flag: str = ""  # The one that picks this file.
 
 
 def user(compact_at: int | None = None) -> Target:
@@ -38,8 +39,8 @@ def project(folder: str, compact_at: int | None = None) -> Target:
     """The project's local file, not the one that is committed: the paths are this machine's."""
     path, layers = claude_home.local_settings(folder), settings.paths(folder)
     weaker = tuple(loose.parse(files.read_bytes(it) or b"") for it in layers[layers.index(path) + 1 :])
-    return Target(path, claude_entries.Entries(weaker, compact_at))
+    return Target(path, claude_entries.Entries(weaker, compact_at), "--project")
 
 
 def codex() -> Target:
-    return Target(os.path.join(codex_home.config_dir(), "hooks.json"), codex_entries.Entries())
+    return Target(codex_entries.path(), codex_entries.Entries(), "--codex")

@@ -15,14 +15,14 @@ from tower.install import receipts
 from tower.install.plans import Plan
 from tower.store import files, paths
 
-LOCK = "install.lock"
+_LOCK = "install.lock"
 _PATIENCE = 10
 
 
 @contextmanager
 def locked() -> Iterator[None]:
     """Make a plan and carry it out inside this."""
-    lock = FileLock(os.path.join(paths.private(paths.data_dir()), LOCK))
+    lock = FileLock(os.path.join(paths.private(paths.data_dir()), _LOCK))
     try:
         lock.acquire(_PATIENCE)
     except Timeout as error:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tower.clients import hook_table, wired, wiring
-from tower.clients.claude import compaction, settings
+from tower.clients.claude import compaction, settings, validity
 from tower.clients.claude.compaction import RESERVE, WINDOW_SETTING
 from tower.core import loose
 from tower.core.loose import Json
@@ -13,6 +15,7 @@ from tower.core.loose import Json
 STATUSLINE = "statusLine"
 SEARCH_RULE = "Bash(tower search:*)"
 POINTS = range(compaction.SMALLEST_WINDOW - RESERVE, compaction.LARGEST_WINDOW - RESERVE + 1)
+HOOKS_OFF = "disableAllHooks"
 _PERMISSIONS, _ALLOW = "permissions", "allow"
 _CHOICES = (compaction.WINDOW_VARIABLE, "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
 
@@ -66,6 +69,15 @@ class Entries(NamedTuple):
             "compaction": self._window_difference(old, new),
             "permissions": rule if allowed != (SEARCH_RULE in _allowed(old)) else None,
         }
+
+    def obstacles(self, installed: Json) -> Iterator[str]:
+        for fault in validity.known_faults(installed):
+            yield f"Claude Code skips this file, Tower's hooks too, until you correct it: {fault}."
+        layers = [installed, *self.weaker]
+        if next((layer[HOOKS_OFF] for layer in layers if HOOKS_OFF in layer), False):
+            yield f"No hook runs while {HOOKS_OFF} is true."
+        if window := settings.environment(layers, dict(os.environ)).get(compaction.WINDOW_VARIABLE):
+            yield f"{compaction.WINDOW_VARIABLE}={window} overrides {WINDOW_SETTING}."
 
     def _window_difference(self, old: Json, new: Json) -> str | None:
         window, installed = new.get(WINDOW_SETTING), any(wired.entries(new))

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
+
 from tower.clients import hook_table, wiring
+from tower.clients.codex import home
 from tower.core.loose import Json
 
-HOW_TO_TRUST = (
-    "Codex skips hooks until you trust them: start codex, type /hooks, and trust each of Tower's. "
-    "Tower never does that for you."
-)
+HOW_TO_TRUST = "start codex, type /hooks, and trust each of Tower's"
+
+
+def path() -> str:
+    return os.path.join(home.config_dir(), "hooks.json")
 
 
 class Entries:
@@ -23,3 +28,6 @@ class Entries:
 
     def differences(self, old: Json, new: Json) -> dict[str, str | None]:
         return {"hooks": hook_table.difference(old, new)}
+
+    def obstacles(self, installed: Json) -> Iterator[str]:
+        yield f"Codex skips a hook until you trust it, which Tower never does for you: {HOW_TO_TRUST}."

@@ -1,0 +1,106 @@
+"""Whether Claude Code, started here, would run Tower."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tower.clients import probe, wired, wiring
+from tower.clients.claude import entries, home, rehearsal, settings, validity
+from tower.clients.claude.in_force import File, InForce
+from tower.core import text
+from tower.core.errors import TowerError
+from tower.doctor import hook_checks
+from tower.doctor.findings import Finding, edit, failure, note, ok
+from tower.doctor.standin.messages import MessagesApi
+from tower.install.report import short
+
+
+def client() -> Finding:
+    if not (path := shutil.which(home.NAME)):
+        return failure("client", f"{home.NAME} is not on PATH", home.HOW_TO_GET)
+    try:
+        with probe.started([home.NAME, "--version"], name=f"{home.NAME} --version", timeout=20) as asked:
+            version = re.search(r"\d+(\.\d+)+", asked.answer().output.decode(errors="replace"))
+    except TowerError as error:
+        return failure("client", str(error), home.HOW_TO_GET)
+    if not version:
+        return failure("client", f"{short(path)} does not give its version", home.HOW_TO_GET)
+    tested = "" if version[0] == home.TESTED_VERSION else f" (Tower was tested on {home.TESTED_VERSION})"
+    return ok("client", f"Claude Code {version[0]}{tested}, {short(path)}")
+
+
+def as_the_client_sees(file: File) -> File:
+    """The file with the client's own complaints about it, since its schema changes with each release."""
+    if file.faults or not file.settings:
+        return file
+    with tempfile.TemporaryDirectory(prefix="tower-") as folder, MessagesApi() as api:
+        place = Path(folder).resolve()
+        (project := place / "project").mkdir()
+        env = rehearsal.environment(place, project) | api.environment()
+        try:
+            complaints = validity.complaints(file.settings, env, project)
+        except TowerError as error:
+            return file._replace(slips=(f"not checked in full: {error}",))
+    return file._replace(
+        faults=tuple(it.text for it in complaints if it.fatal),
+        slips=tuple(it.text for it in complaints if not it.fatal),
+    )
+
+
+def files(found: list[File]) -> Iterator[Finding]:
+    for file in found:
+        if file.faults:
+            why = text.one_line("; ".join(file.faults), 300)
+            yield failure("settings", f"the client skips all of {short(file.path)}: {why}", edit(file.path))
+        else:
+            yield ok("settings", f"{short(file.path)} loads")
+            yield from (note("settings", text.one_line(slip, 140)) for slip in file.slips)
+
+
+def hooks(user: InForce) -> Iterator[Finding]:
+    if silencer := user.silencer():
+        path, setting = silencer
+        yield failure("hooks", f"disabled by {setting} in {short(path)}", edit(path, f"remove {setting}"))
+    yield from hook_checks.check("hooks", wiring.CLAUDE_HOOKS, user.hooks(), _reinstall)
+
+
+def statusline(user: InForce) -> Finding:
+    lines = user.statuslines()
+    if not lines:
+        return failure("statusline", "missing, so no quota is recorded", "tower install")
+    (path, line), *weaker = lines
+    # A project's local file can wrap the statusline of the one that is committed.
+    fix = "tower install" if path == home.user_settings() else "tower install --project"
+    if not (ours := wired.command(line)):
+        rival = "overrides Tower's" if any(wired.command(it) for _, it in weaker) else "is not Tower's"
+        return failure("statusline", f"the one in {short(path)} {rival}, so no quota is recorded", fix)
+    if problem := hook_checks.dead_end(ours):
+        return failure("statusline", f"pointing at nothing: {problem}", fix)
+    return ok(
+        "statusline",
+        f"Tower records, and yours prints: {text.one_line(ours.theirs, 60)}" if ours.theirs else "Tower's",
+    )
+
+
+def compaction(user: InForce) -> Finding:
+    point = f"at {user.point():,} tokens" + (f" on {user.model()}" if user.model() else "")
+    if source := user.window_source():
+        return ok("compaction", f"{point}, with the window from {short(source)}")
+    return note("compaction", f"{point}, the client's default; `tower install --compact-at 450k` sets it")
+
+
+def search(user: InForce) -> Iterator[Finding]:
+    if user.hooks() and entries.SEARCH_RULE not in settings.allow_rules(user.layers):
+        yield note("search", f"{entries.SEARCH_RULE} is not allowed; `tower install` adds that")
+
+
+def _reinstall(path: str) -> str:
+    if path in ("", home.user_settings()):
+        return "tower install"
+    if path.endswith(".local.json"):
+        return "tower install --project"
+    return edit(path, "remove Tower's hooks, then run: tower install")
