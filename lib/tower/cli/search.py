@@ -6,7 +6,6 @@ import difflib
 import json
 import sys
 from functools import partial
-from itertools import islice
 
 import click
 
@@ -22,6 +21,8 @@ class _AnyText(click.Command):
     """Takes `-rf` or `--no-verify` as words of the query. A misspelt option of its own is still an error."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:  # Shell completion.
+            return super().parse_args(ctx, args)
         own = {name: it for it in self.get_params(ctx) if isinstance(it, click.Option) for name in it.opts}
         options: list[str] = []
         words: list[str] = []
@@ -30,12 +31,14 @@ class _AnyText(click.Command):
             if argument == "--":
                 words += rest
             elif argument in own and not own[argument].is_flag:
-                options += [argument, *islice(rest, 1)]
+                if (value := next(rest, None)) is None:
+                    raise click.BadOptionUsage(argument, f"Option {argument!r} requires an argument.", ctx)
+                options += [argument, value]
             elif argument in own or _resembles(argument, list(own)):
                 options.append(argument)
             else:
                 words.append(argument)
-        return super().parse_args(ctx, [*options, "--", *words] if words else options)
+        return super().parse_args(ctx, [*options, "--", *words])
 
 
 def _resembles(argument: str, options: list[str]) -> bool:
@@ -59,7 +62,10 @@ def _resembles(argument: str, options: list[str]) -> bool:
 )
 @click.option("--project", is_flag=True, help="Search every session of this project.")
 @click.option(
-    "--transcript", metavar="FILE", help="Search this transcript, its subagents and its saved output."
+    "--transcript",
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
+    help="Search this transcript, its subagents and its saved output.",
 )
 @click.option("--show", metavar="ID", help="Print one entry whole. The start of an id will do.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: a list of hits, best first.")

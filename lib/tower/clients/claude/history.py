@@ -6,7 +6,7 @@ import codecs
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from tower.core import loose, times
@@ -19,18 +19,16 @@ SUMMARY, NOTICE = "summary", "notice"
 
 LONGEST_LINE = 128 * 2**20
 _BLOCK = 2**20
+_UTF_16_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{")
 _SAVED = re.compile(r"tool-results/([\w.-]+\.(?:txt|json))\b")
 _CLIENT_TAGS = ("<task-notification>", "<local-command-", "<system-reminder>")
 
 
 class Entry(NamedTuple):
-    """One thing said or done. Older clients write several on one line, and those share an `id`."""
+    """One thing said or done."""
 
-    id: str
-    at: float | None
-    agent: str  # Empty in the main thread.
-    kind: str = ""
-    text: str = ""
+    kind: str
+    text: str
     call: str = ""  # The same for a call and its result.
     tool: str = ""  # Of a call.
     command: str = ""  # Of a call to the shell.
@@ -40,14 +38,28 @@ class Entry(NamedTuple):
         return _SAVED.findall(self.text) if self.kind == RESULT else []
 
 
-def entries(file: BinaryIO) -> Iterator[tuple[list[Entry], int]]:
-    """Each line's entries from the present position on, with the position from which to go on later."""
+class Line(NamedTuple):
+    """A record of the conversation. Older clients put several entries in one."""
+
+    id: str
+    at: float | None
+    agent: str  # Empty in the main thread.
+    entries: list[Entry]
+
+
+_BOOKKEEPING = Line("", None, "", [])
+
+
+def lines(file: BinaryIO) -> Iterator[tuple[Line, int]]:
+    """For each of `records`, what it adds to the conversation, if anything, and the position after it."""
     for record, position in records(file):
-        uuid = loose.text(record.get("uuid"))
+        entries = [entry for entry in _entries(record) if entry.text and not entry.text.isspace()]
+        if not entries:
+            yield _BOOKKEEPING, position
+            continue
+        uuid = loose.text(record.get("uuid")) or hashlib.sha256(ascii(record).encode()).hexdigest()[:32]
         agent = loose.text(record.get("agentId")) or ("subagent" if record.get("isSidechain") else "")
-        line = Entry(uuid, times.moment(record.get("timestamp")), agent)
-        found = [entry for entry in _entries(record, line) if entry.text.strip()]
-        yield [entry if uuid else entry._replace(id=_made_up_id(entry)) for entry in found], position
+        yield Line(uuid, times.moment(record.get("timestamp")), agent, entries), position
 
 
 def records(file: BinaryIO) -> Iterator[tuple[Json, int]]:
@@ -55,16 +67,18 @@ def records(file: BinaryIO) -> Iterator[tuple[Json, int]]:
 
     The client writes UTF-8. A copy that was saved as UTF-16 can be read only from position 0.
     """
-    start = os.pread(file.fileno(), 2, 0)
-    lines: Iterable[tuple[str, int]]
-    if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{"):
-        lines = [(files.decode(file.read()), 0)]
-    else:
-        lines = ((files.decode(line), file.tell()) for line in files.lines(file, LONGEST_LINE))
-    for text, position in lines:
-        for line in text.split("\n"):
-            if line and (record := loose.parse(line)):
-                yield record, position
+    if os.pread(file.fileno(), 2, 0) in _UTF_16_STARTS:
+        yield from ((record, 0) for record in _resaved(file.read()))
+        return
+    for raw in files.lines(file, LONGEST_LINE):
+        record = loose.parse(raw)
+        for found in [record] if record else _resaved(raw):
+            yield found, file.tell()
+
+
+def _resaved(raw: bytes) -> Iterator[Json]:
+    """The records in text that an editor gave another encoding or other line ends."""
+    return filter(None, map(loose.parse, files.decode(raw).split("\n")))
 
 
 def saved_text(file: BinaryIO, name: str) -> Iterator[str]:
@@ -78,50 +92,40 @@ def saved_text(file: BinaryIO, name: str) -> Iterator[str]:
     yield from codecs.iterdecode(iter(lambda: file.read(_BLOCK), b""), "utf-8-sig", "replace")
 
 
-def _made_up_id(entry: Entry) -> str:
-    return hashlib.sha256(ascii(entry).encode()).hexdigest()[:32]
-
-
-def _entries(record: Json, line: Entry) -> Iterator[Entry]:
+def _entries(record: Json) -> Iterator[Entry]:
     # Chosen by type, because bookkeeping lines repeat the conversation under the same keys.
-    content = loose.obj(record.get("message")).get("content")
-    attachment = loose.obj(record.get("attachment"))
-    if record.get("type") == "assistant":
-        yield line._replace(kind=THINKING, text=_text(loose.items(content), "thinking"))
-        yield line._replace(kind=NOTICE if record.get("isApiErrorMessage") else REPLY, text=_text(content))
-        yield from (_call(block, line) for block in _blocks(content, "tool_use"))
-    elif record.get("type") == "user":
+    kind, content = record.get("type"), loose.obj(record.get("message")).get("content")
+    if kind == "assistant":
+        yield Entry(THINKING, _text(loose.items(content), "thinking"))
+        yield Entry(NOTICE if record.get("isApiErrorMessage") else REPLY, _text(content))
+        yield from map(_call, _blocks(content, "tool_use"))
+    elif kind == "user":
         for block in _blocks(content, "tool_result"):
-            call = loose.text(block.get("tool_use_id"))
-            yield line._replace(kind=RESULT, text=_text(block.get("content")), call=call)
-        yield _user_turn(record, _text(content), line)
-    elif attachment.get("type") == "queued_command":  # What arrived in the middle of a turn.
-        yield _user_turn(attachment, _text(attachment.get("prompt")), line)
+            yield Entry(RESULT, _text(block.get("content")), call=loose.text(block.get("tool_use_id")))
+        if text := _text(content):
+            yield _user_turn(record, text)
+    elif (attachment := loose.obj(record.get("attachment"))).get("type") == "queued_command":
+        yield _user_turn(attachment, _text(attachment.get("prompt")))  # It came in the middle of a turn.
 
 
-def _user_turn(record: Json, text: str, line: Entry) -> Entry:
+def _user_turn(record: Json, text: str) -> Entry:
     """Text in the user's role, much of which the client wrote."""
     if text.startswith("<bash-input>"):  # The user's own `!command`.
         command = text.removeprefix("<bash-input>").removesuffix("</bash-input>")
-        return line._replace(kind=CALL, text=command, call="!", tool="Bash", command=command)
+        return Entry(CALL, command, call="!", tool="Bash", command=command)
     if text.startswith("<bash-stdout>"):
-        return line._replace(kind=RESULT, text=re.sub(r"</?bash-std(?:out|err)>", "\n", text), call="!")
+        return Entry(RESULT, re.sub(r"</?bash-std(?:out|err)>", "\n", text).strip(), call="!")
     if record.get("isCompactSummary"):
-        return line._replace(kind=SUMMARY, text=text)
+        return Entry(SUMMARY, text)
     human = loose.obj(record.get("origin")).get("kind", "human") == "human"
     typed = human and not record.get("isMeta") and not text.startswith(_CLIENT_TAGS)
-    return line._replace(kind=PROMPT if typed else NOTICE, text=text)
+    return Entry(PROMPT if typed else NOTICE, text)
 
 
-def _call(block: Json, line: Entry) -> Entry:
+def _call(block: Json) -> Entry:
     tool, arguments = loose.text(block.get("name")), loose.obj(block.get("input"))
-    return line._replace(
-        kind=CALL,
-        text=f"{tool} " + "\n".join(_arguments(arguments)),
-        call=loose.text(block.get("id")),
-        tool=tool,
-        command=loose.text(arguments.get("command")),
-    )
+    text = f"{tool} " + "\n".join(_arguments(arguments))
+    return Entry(CALL, text, loose.text(block.get("id")), tool, loose.text(arguments.get("command")))
 
 
 def _arguments(arguments: Json) -> Iterator[str]:
@@ -138,9 +142,11 @@ def _arguments(arguments: Json) -> Iterator[str]:
 
 
 def _blocks(content: object, kind: str) -> list[Json]:
-    return [block for block in loose.items(content) if loose.obj(block).get("type") == kind]
+    return [block for block in loose.items(content) if isinstance(block, dict) and block.get("type") == kind]
 
 
 def _text(content: object, kind: str = "text") -> str:
     """A string, or the text in a list of blocks. Images and documents have none."""
-    return loose.text(content) or "\n".join(loose.text(block.get(kind)) for block in _blocks(content, kind))
+    if isinstance(content, str):
+        return content
+    return "\n".join([loose.text(block.get(kind)) for block in _blocks(content, kind)])

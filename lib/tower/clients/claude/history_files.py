@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 import re
@@ -40,17 +41,20 @@ def transcripts_near(folder: str) -> Iterator[str]:
 
     The client's names for `a/b`, `a-b` and `a.b` are the same.
     """
-    prefixes = tuple(_folder_name(form) for form in (folder, unicodedata.normalize("NFC", folder)))
     for candidate in _listing(_projects()):
-        if os.path.basename(candidate).startswith(prefixes):
-            for path in _listing(candidate):
-                if path.endswith(".jsonl") and os.path.isfile(path):
-                    yield path
+        if os.path.basename(candidate).startswith(_names_for(folder)):
+            yield from (path for path in _listing(candidate) if path.endswith(".jsonl"))
 
 
-def started_in(transcript: str) -> str:
-    """The session's first working folder; empty while it has written only bookkeeping."""
-    return _first(transcript, "cwd")
+def started_in(transcript: str, guess: str = "") -> str:
+    """The session's first working folder; empty if that is not known.
+
+    People who move a project rename its transcripts' folder too. Then, or if the transcript does not
+    say, the answer is `guess`, provided that the transcript is filed under that name.
+    """
+    filed_as = os.path.basename(os.path.dirname(transcript))[:_LONGEST_FOLDER_NAME]
+    recorded = _first(transcript, "cwd")
+    return next((folder for folder in (recorded, guess) if filed_as in _names_for(folder)), recorded)
 
 
 def is_transcript(path: str) -> bool:
@@ -104,8 +108,12 @@ def _projects() -> str:
     return os.path.join(home.config_dir(), "projects")
 
 
-def _folder_name(folder: str) -> str:
-    return re.sub("[^a-zA-Z0-9]", lambda other: "-" * text.units(other[0]), folder)[:_LONGEST_FOLDER_NAME]
+@functools.cache
+def _names_for(folder: str) -> tuple[str, ...]:
+    """What the client may call the folder of transcripts for this working folder."""
+    forms = {folder, unicodedata.normalize("NFC", folder)}
+    names = (re.sub("[^a-zA-Z0-9]", lambda other: "-" * text.units(other[0]), form) for form in forms)
+    return tuple(name[:_LONGEST_FOLDER_NAME] for name in names)
 
 
 def _listing(folder: str) -> list[str]:

@@ -12,8 +12,7 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from tower.core.errors import TowerError
-from tower.memory.search import index as tables
-from tower.memory.search import intake
+from tower.memory.search import intake, tables
 from tower.memory.search.scope import Scope, Tell
 from tower.store import paths
 

@@ -14,8 +14,8 @@ from tower.core.errors import TowerError
 from tower.memory.search import cache, excerpts, query, ranking
 from tower.memory.search.echoes import Echo
 from tower.memory.search.excerpts import Excerpt
-from tower.memory.search.index import SPAN, sources, span
 from tower.memory.search.scope import Scope, Tell
+from tower.memory.search.tables import SPAN, sources, span
 
 
 class Heading(NamedTuple):
@@ -68,7 +68,8 @@ def _hits(index: Connection, expression: str) -> Iterator[Hit]:
         line, passage, file = _passage(index, entry, best)
         excerpt = excerpts.around_match(passage, expression)
         line += excerpt.before.count("\n")
-        yield Hit(heading, score, best is not None, excerpt, file, line if file else None)
+        in_file = file is not None and file.endswith(".txt")  # JSON is searched as the text in it.
+        yield Hit(heading, score, best is not None, excerpt, file, line if in_file else None)
 
 
 def _heading(index: Connection, entry: int) -> Heading | None:

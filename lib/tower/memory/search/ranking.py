@@ -6,13 +6,12 @@ database?" may be only "Postgres.", so an entry can be a hit through its neighbo
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from tower.memory.search.echoes import Echo
-from tower.memory.search.index import SPAN
+from tower.memory.search.tables import SPAN
 
 NEIGHBOUR_SHARE = 0.3
 
@@ -26,17 +25,17 @@ class Ranked(NamedTuple):
 def rank(index: Connection, expression: str) -> Iterator[Ranked]:
     """Best first; of equals, the later first."""
     echoes = dict(index.execute("SELECT number, echo FROM entries WHERE echo > 0"))
-    best = _best_passages(index, expression)
-    scores: dict[int, float] = defaultdict(float)
-    for entry, (score, _) in best.items():
-        scores[entry] += score
+    own, best = _matches(index, expression)
+    scores = dict(own)
+    for entry, score in own.items():
         if entry not in echoes:
-            scores[entry - 1] += NEIGHBOUR_SHARE * score
-            scores[entry + 1] += NEIGHBOUR_SHARE * score
-    last = {entry: scores.pop(entry) for entry in echoes if entry in scores}
-    for group in (scores, {entry: score for entry, score in last.items() if echoes[entry] == Echo.PART}):
-        for score, entry in sorted(zip(group.values(), group), reverse=True):
-            yield Ranked(entry, score, best[entry][1] if entry in best else None)
+            for neighbour in (entry - 1, entry + 1):
+                scores[neighbour] = scores.get(neighbour, 0) + NEIGHBOUR_SHARE * score
+    set_aside = {entry: scores.pop(entry) for entry in echoes if entry in scores}
+    partial_echoes = {entry: score for entry, score in set_aside.items() if echoes[entry] == Echo.PART}
+    for group in (scores, partial_echoes):
+        for entry in sorted(sorted(group, reverse=True), key=group.__getitem__, reverse=True):
+            yield Ranked(entry, group[entry], best.get(entry))
 
 
 def owners(index: Connection) -> dict[int, int]:
@@ -52,8 +51,8 @@ def owners(index: Connection) -> dict[int, int]:
     return dict(rows)
 
 
-def _best_passages(index: Connection, expression: str) -> dict[int, tuple[float, int]]:
-    """The score and number of each matching entry's best passage, its saved output's included."""
+def _matches(index: Connection, expression: str) -> tuple[dict[int, float], dict[int, int]]:
+    """Each matching entry's score, and the passage that earned it, which may be in its saved output."""
     owner = owners(index)
     rows = index.execute(
         """SELECT entry, -bm25(words), words.rowid FROM words
@@ -61,9 +60,10 @@ def _best_passages(index: Connection, expression: str) -> dict[int, tuple[float,
            WHERE words MATCH ?""",
         [expression],
     )
-    best: dict[int, tuple[float, int]] = {}
+    scores: dict[int, float] = {}
+    best = {}
     for entry, score, passage in rows:
         entry = owner.get(entry, entry)
-        if entry not in best or score > best[entry][0]:
-            best[entry] = score, passage
-    return best
+        if score > scores.get(entry, 0):
+            scores[entry], best[entry] = score, passage
+    return scores, best

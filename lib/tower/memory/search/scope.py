@@ -59,7 +59,7 @@ def of_project(tell: Tell) -> Scope:
     sources = []
     for transcript in history_files.transcripts_near(project):
         with unless_unreadable(transcript, tell):
-            if holds(history_files.started_in(transcript)):
+            if holds(history_files.started_in(transcript, guess=project)):
                 sources += history_files.sources(transcript)
     return Scope(PROJECT, project, sources)
 

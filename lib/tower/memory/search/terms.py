@@ -2,7 +2,7 @@
 
 What it cannot do is done here, alike for the history and the query: camelCase is split, and Chinese,
 Japanese and Korean, where a space does not mark off a word, become overlapping pairs of characters.
-A change here needs a new `index.VERSION`.
+A change here needs a new `tables.VERSION`.
 """
 
 from __future__ import annotations

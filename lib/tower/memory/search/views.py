@@ -72,7 +72,7 @@ def _block(hit: Hit, width: int, stress: Callable[[str], str]) -> str:
     if not hit.matched:
         title += "  (next to a match)"
     if hit.file:
-        title += f"\n  line {hit.line} of {text.printable(hit.file)}"
+        title += f"\n  {f'line {hit.line} of' if hit.line else 'in'} {text.printable(hit.file)}"
     return f"{title}\n{textwrap.indent(hit.excerpt.within(width), '    ')}"
 
 

@@ -19,19 +19,17 @@ SPAN = 2**32
 # `words` keeps no text, so a row is deleted by giving its terms again, and those depend on Unicode's tables.
 _STAMP = VERSION * 1000 + int(unicodedata.unidata_version.split(".")[0])
 _SCHEMA = f"""
+    PRAGMA page_size = 16384;
     BEGIN;
     CREATE TABLE sources (
         number INTEGER PRIMARY KEY, path BLOB UNIQUE, session TEXT, saved_as TEXT,
-        size INTEGER DEFAULT 0, modified INTEGER DEFAULT 0, position INTEGER DEFAULT 0, seam BLOB
+        size INTEGER, modified INTEGER, position INTEGER, seam BLOB, last_entry INTEGER, open_calls TEXT
     );
     CREATE TABLE entries (
-        number INTEGER PRIMARY KEY, id TEXT COLLATE NOCASE, at REAL, agent TEXT, kind TEXT, tool TEXT,
+        number INTEGER PRIMARY KEY, id TEXT COLLATE NOCASE, agent TEXT, tool TEXT, kind TEXT, at REAL,
         echo INTEGER
     );
     CREATE INDEX echoes ON entries (echo) WHERE echo > 0;
-    -- What a result inherits from its call, which an earlier search may have read.
-    CREATE TABLE calls (entry INTEGER PRIMARY KEY, id TEXT, tool TEXT, echo INTEGER);
-    CREATE INDEX calls_by_id ON calls (id);
     -- The results that name a file of saved output.
     CREATE TABLE mentions (saved_as TEXT, entry INTEGER, PRIMARY KEY (saved_as, entry)) WITHOUT ROWID;
     CREATE TABLE passages (number INTEGER PRIMARY KEY, entry INTEGER, line INTEGER, text TEXT);
@@ -39,6 +37,7 @@ _SCHEMA = f"""
     -- Lets a query go from many passages to their entries without loading their text.
     CREATE INDEX entries_by_passage ON passages (number, entry);
     CREATE VIRTUAL TABLE words USING fts5 (terms, content='', tokenize='{terms.TOKENIZER}');
+    INSERT INTO words (words, rank) VALUES ('hashsize', {8 * 2**20});  -- Fewer segments to merge.
     PRAGMA user_version = {_STAMP};
     COMMIT;
 """
@@ -51,7 +50,7 @@ class OtherVersion(DatabaseError):
 def prepare(index: Connection) -> None:
     """Make the tables if the database is new."""
     # There is no waiting for the disk, since what a power cut damages is rebuilt.
-    index.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
+    index.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; PRAGMA cache_size = -16000")
     (stamp,) = index.execute("PRAGMA user_version").fetchone()
     if stamp == 0:
         index.executescript(_SCHEMA)
@@ -79,7 +78,7 @@ def forget(index: Connection, numbers: Collection[int]) -> None:
             "INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)",
             ((passage, terms.for_index(text)) for passage, text in rows),
         )
-        for table in ("passages", "calls", "mentions"):
+        for table in ("passages", "mentions"):
             index.execute(f"DELETE FROM {table} WHERE entry BETWEEN ? AND ?", span(number))
         index.execute("DELETE FROM entries WHERE number BETWEEN ? AND ?", span(number))
         index.execute("DELETE FROM sources WHERE number = ?", [number])
