@@ -30,7 +30,7 @@ def _point(value: str) -> int:
     "--compact-at",
     type=_point,
     metavar="TOKENS",
-    help=f"Where auto-compaction fires.  [default: the point that you have, else {compaction.DEFAULT_POINT:,}]",
+    help=f"Where auto-compaction fires.  [default: yours, else {compaction.DEFAULT_POINT:,}]",
 )
 @click.option("--dry-run", is_flag=True, help="Show the change as a diff, and write nothing.")
 def command(project: bool, codex: bool, compact_at: int | None, dry_run: bool) -> None:

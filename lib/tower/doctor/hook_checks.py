@@ -89,9 +89,9 @@ def _doubled(found: Found) -> Iterator[tuple[str, str]]:
 
 
 def _hampered(found: Found) -> Iterator[tuple[str, str]]:
+    dead = {path: problem for path, entry in reversed(found) if (problem := dead_end(entry.command))}
+    yield from ((path, f"pointing at nothing: {problem}") for path, problem in dead.items())
     for path, entry in found:
-        if problem := dead_end(entry.command):
-            yield path, f"pointing at nothing: {problem}"
         if field := entry.restriction:
             yield path, f'{entry.hook.event} is held back by "{field}" in {short(path)}'
         if not entry.command.guarded:

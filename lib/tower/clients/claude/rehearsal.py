@@ -29,6 +29,7 @@ def environment(place: Path, project: Path) -> dict[str, str]:
     (place / ".claude.json").rename(place / ".claude" / ".claude.json")
     own |= {f"XDG_{kind}_HOME": str(place / kind.lower()) for kind in ("CONFIG", "DATA", "CACHE", "STATE")}
     own |= {"CLAUDE_CONFIG_DIR": str(place / ".claude"), "TOWER_STATE_DIR": str(place / "readings")}
+    own["npm_config_cache"] = str(place / "npm")  # The client asks npm about itself, and npm keeps a log.
     return {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)} | own
 
 

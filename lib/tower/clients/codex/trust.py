@@ -21,6 +21,10 @@ _OPENING = (
 
 def running() -> int:
     """How many of Tower's hooks are trusted and enabled. Raises `TowerError`."""
+    return sum(hook.get("trustStatus") == "trusted" and hook.get("enabled") is True for hook in listed())
+
+
+def listed() -> list[loose.Json]:
     with probe.started([home.NAME, "app-server"], name=_NAME, timeout=_TIMEOUT, talk=True) as server:
         for message in _OPENING:
             server.send(json.dumps(message))
@@ -29,5 +33,4 @@ def running() -> int:
     if "result" not in reply:
         raise TowerError(f"`{_NAME}` does not list its hooks")
     places = map(loose.obj, loose.items(loose.obj(reply["result"]).get("data")))
-    ours = [hook for place in places for hook in loose.items(place.get("hooks")) if wired.command(hook)]
-    return sum(hook.get("trustStatus") == "trusted" and hook.get("enabled") is True for hook in ours)
+    return [hook for place in places for hook in loose.items(place.get("hooks")) if wired.command(hook)]

@@ -1,0 +1,31 @@
+import re
+
+import pytest
+
+from tests.support.scratch import TOWER
+from tower.cli.main import COMMANDS
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_every_commands_help_has_an_example(scratch, command):
+    done = scratch.tower(*command.split(), "--help")
+
+    assert done.returncode == 0, done.stderr
+    assert re.search(rf"Examples?:.*\btower {command}", done.stdout, re.DOTALL)
+
+
+def test_the_version_is_the_distributions(scratch):
+    assert re.fullmatch(r"tower \d+\.\d+\.\d+\n", scratch.tower("--version").stdout)
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("unin", "uninstall"), ("install --dr", "--dry-run")])
+def test_bash_completes_commands_and_flags(scratch, typed, offered):
+    scratch.link(TOWER, "tower")
+    script = f"""
+        eval "$(_TOWER_COMPLETE=bash_source tower)"
+        COMP_WORDS=(tower {typed}) COMP_CWORD={len(typed.split())}
+        _tower_completion tower
+        echo "${{COMPREPLY[@]}}"
+    """
+
+    assert scratch.run("bash", "-c", script).stdout.split() == [offered]
