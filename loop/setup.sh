@@ -33,6 +33,7 @@ lock() {
     elif [ $((waited += 1)) -gt 600 ]; then
       fail "another set-up has not ended" "if none is running, remove $PWD/.venv"
     else
+      [ "$waited" != 3 ] || echo "Waiting for another set-up (process $holder)"
       sleep 1
     fi
   done

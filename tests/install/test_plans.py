@@ -3,10 +3,12 @@
 import json
 import shutil
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tower.clients import wired, wiring
+from tower.core.errors import TowerError
 from tower.install import json_text, plans, targets, writing
 
 WORDS = st.text(max_size=8)
@@ -69,6 +71,16 @@ def test_after_the_client_rewrites_the_file_uninstall_gives_the_same_settings(us
     user.has(spell(user.settings() | {"theme": "dark"}))
 
     assert plans.uninstall(targets.user()).settings() == settings | {"theme": "dark"}
+
+
+def test_a_file_that_someone_saved_since_it_was_read_is_not_overwritten(user):
+    plan = plans.install(targets.user(), wiring.here())
+    saved = user.has({"theme": "dark"})
+
+    with pytest.raises(TowerError, match="changed just now"):
+        writing.carry_out(plan)
+
+    assert user.file.read_bytes() == saved
 
 
 @given(VALUES, VALUES, SPELLINGS)

@@ -43,15 +43,16 @@ def command(project: bool, codex: bool, purge: bool, dry_run: bool) -> None:
 
 
 def _uninstall(chosen: list[targets.Target], *, purge: bool, dry_run: bool) -> Iterator[Text]:
-    planned = [plans.uninstall(target) for target in chosen]
-    for plan in planned:
+    changed = False
+    for plan in map(plans.uninstall, chosen):
+        changed |= plan.changes
         backup = None if dry_run else writing.carry_out(plan)
         if plan.changes and dry_run:
             yield from report.diff(plan)
             yield from report.changes("Would take Tower out of", plan)
         elif plan.changes:
             yield from report.changes("Took Tower out of", plan, None if purge else backup)
-    if not any(plan.changes for plan in planned):
+    if not changed:
         yield report.line(f"Nothing to change: Tower is not wired into {report.short(chosen[0].path)}")
     elsewhere = [path for path in receipts.wired_files() if path not in (target.path for target in chosen)]
     yield from (

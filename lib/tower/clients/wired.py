@@ -58,6 +58,8 @@ class Entry(NamedTuple):
 def command(entry: object) -> Command | None:
     """Tower's command in a hook's or the statusline's entry, if that is what it holds."""
     line = loose.text(loose.obj(entry).get("command")).strip()
+    if not re.search(_SCRIPTS, line):
+        return None
     wrapper = _WRAPPER.fullmatch(line)
     found = _COMMAND.fullmatch(wrapper["ours"] if wrapper else line)
     path = found and re.fullmatch(f"(.+)/({_SCRIPTS})", _expanded(found["path"]), re.DOTALL)

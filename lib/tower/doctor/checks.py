@@ -18,6 +18,7 @@ from tower.core import text, times
 from tower.core.errors import TowerError
 from tower.doctor import claude_checks, hook_checks, live
 from tower.doctor.findings import Finding, Verdict, edit, failure, note, ok
+from tower.install import receipts
 from tower.install.report import short
 from tower.project import root
 from tower.store import config, faults, paths
@@ -58,7 +59,8 @@ def _codex() -> Iterator[Finding]:
     try:
         found = [(path, entry) for entry in wired.entries(settings_file.load(path))]
     except settings_file.Unreadable as error:
-        yield failure("codex", str(error), edit(path))
+        if receipts.find(path):
+            yield failure("codex", str(error), edit(path))
         return
     if not found:
         return

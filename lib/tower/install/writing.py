@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from tower.clients import settings_file
 from tower.core.errors import TowerError
 from tower.install import receipts
 from tower.install.plans import Plan
@@ -45,6 +46,8 @@ def carry_out(plan: Plan) -> Path | None:
     earlier = receipts.find(path)
     if plan.receipt and plan.receipt != earlier:
         receipts.keep(plan.receipt)  # First, so that no change is ever made and not remembered.
+    if settings_file.read(path) != plan.old:  # The client saves this file too, and takes no lock of ours.
+        raise TowerError(f"{path} changed just now, so it was left alone", hint="run the command again")
     if plan.changes and plan.new is not None:
         _write(real, plan.new)
     elif plan.changes:
