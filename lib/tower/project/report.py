@@ -1,0 +1,134 @@
+"""The account of a run, put together from its record, its journal and its handoff."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+from tower.core import loose, times
+from tower.core.loose import Json
+from tower.project import handoff, journal, runs
+from tower.project.runs import Place, Run
+
+VERSION = 1
+
+
+@dataclass
+class Session:
+    number: int
+    agent: str
+    started_at: float
+    ended_at: float | None = None  # None while it runs.
+    ending: str | None = None
+    why: str = ""
+    signal: str | None = None
+    check_passed: bool | None = None
+    cost_usd: float | None = None
+    files: list[str] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Wait:
+    started_at: float
+    until: float | None
+    why: str
+    ended_at: float | None = None
+
+
+@dataclass
+class Denial:
+    what: str
+    remedy: str
+
+
+@dataclass
+class Report:
+    project: str
+    task: str
+    outcome: str  # One of the states in `runs`.
+    why: str = ""
+    exit_status: int | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    worked_seconds: int = 0
+    waited_seconds: int = 0
+    sessions: list[Session] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    denials: list[Denial] = field(default_factory=list)
+    checklist: list[handoff.Item] = field(default_factory=list)
+    questions: str = ""
+    carry_on: str | None = None
+
+    def document(self) -> Json:
+        return {"version": VERSION, **asdict(self), "checklist": [it._asdict() for it in self.checklist]}
+
+
+def of(place: Place, run: Run, now: float) -> Report:
+    text = place.handoff(run.project)
+    report = Report(run.project, run.task, place.state(run))
+    report.checklist, report.questions = handoff.checklist(text), handoff.questions(text)
+    last = now
+    for entry in journal.read(place.journal):
+        if entry.event == journal.RUN_STARTED:
+            _close(report, last)
+        _take(report, entry)
+        last = entry.at
+    if report.outcome in (runs.WORKING, runs.WAITING, runs.DONE):
+        report.carry_on = None
+    if report.outcome == runs.DIED:
+        _close(report, last)
+        report.why = f"The loop was killed, or the machine went down, after {times.clock(last, now)}."
+    elif report.outcome == runs.WAITING and report.waits:
+        report.why = report.waits[-1].why
+    report.worked_seconds = round(sum((it.ended_at or now) - it.started_at for it in report.sessions))
+    report.waited_seconds = round(sum((it.ended_at or now) - it.started_at for it in report.waits))
+    report.commits = [commit for session in report.sessions for commit in session.commits]
+    report.files = sorted({name for session in report.sessions for name in session.files})
+    return report
+
+
+def _take(report: Report, entry: journal.Entry) -> None:
+    at, event, facts = entry
+    why = loose.text(facts.get("why"))
+    if event == journal.RUN_STARTED:
+        report.started_at = report.started_at or at
+        report.why, report.exit_status, report.ended_at = "", None, None
+        report.carry_on = loose.text(facts.get("carry_on"))
+    elif event == journal.RUN_ENDED:
+        _close(report, at)
+        report.why, report.exit_status, report.ended_at = why, loose.count(facts.get("exit_status")), at
+        report.carry_on = loose.text(facts.get("carry_on"))
+    elif event == journal.WAIT_STARTED:
+        report.waits.append(Wait(at, times.moment(facts.get("until")), why))
+    elif event == journal.WAIT_ENDED:
+        _close(report, at)
+    elif event == journal.SESSION_STARTED:
+        report.sessions.append(Session(loose.count(facts.get("session")), loose.text(facts.get("agent")), at))
+    elif report.sessions:
+        _take_into(report.sessions[-1], report.denials, entry)
+
+
+def _take_into(session: Session, denials: list[Denial], entry: journal.Entry) -> None:
+    at, event, facts = entry
+    session.commits += map(loose.text, loose.items(facts.get("commits")))
+    if event == journal.CHECKED:
+        session.check_passed = facts.get("passed") is True
+    elif event == journal.SESSION_ENDED:
+        session.ended_at, session.ending = at, loose.text(facts.get("ending"))
+        session.why, session.signal = loose.text(facts.get("why")), loose.text(facts.get("signal")) or None
+        session.cost_usd = loose.number(facts.get("cost_usd"))
+        session.files = [loose.text(name) for name in loose.items(facts.get("files"))]
+        for denied in map(loose.obj, loose.items(facts.get("denials"))):
+            denial = Denial(loose.text(denied.get("what")), loose.text(denied.get("remedy")))
+            if all(denial.remedy != known.remedy for known in denials):
+                denials.append(denial)
+
+
+def _close(report: Report, at: float) -> None:
+    """End what is still open. A session is only left so by a loop that died."""
+    if report.waits and report.waits[-1].ended_at is None:
+        report.waits[-1].ended_at = at
+    if report.sessions and (session := report.sessions[-1]).ended_at is None:
+        session.ended_at, session.ending, session.why = at, runs.DIED, "the loop died"
