@@ -100,9 +100,8 @@ def command(
     if as_json:
         click.echo(_json([views.hit_json(hit) for hit in found]))
     else:
-        click.echo(
-            views.listing(found, searched, partial(click.style, bold=True) if sys.stdout.isatty() else str)
-        )
+        stress = partial(click.style, bold=True) if sys.stdout.isatty() else str
+        click.echo(views.listing(found, searched, stress))
 
 
 def _entry(searched: Scope, id: str) -> hits.Whole:

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from hypothesis import given
@@ -85,11 +86,24 @@ def test_the_excerpt_of_one_giant_line_is_around_the_match():
     assert excerpt[0] == excerpt[-1] == "…"
 
 
+def test_an_excerpt_of_code_keeps_its_shape_without_its_margin():
+    Session().prompt("        if hungry:\n            feed(walrus)")
+    assert search("walrus")[0]["excerpt"] == "if hungry:\n    feed(walrus)"
+
+
 def test_an_entry_that_a_fork_repeats_is_one_hit():
     first = Session().prompt("walrus")
     Session().prompt("walrus", uuid=first)
     assert matches("walrus") == [first]
     assert show(first).text == "walrus"
+
+
+def test_show_finds_saved_output_although_a_forks_copy_of_its_result_has_none():
+    fork = Session()
+    result, path = evict(Session(), "make", "walrus")
+    fork.prompt("the copy", uuid=result)
+    os.utime(fork.path, (1, 1))
+    assert show(result).saved == {str(path): "walrus"}
 
 
 def test_show_gives_an_entry_and_its_saved_output_whole():

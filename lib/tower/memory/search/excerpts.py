@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
+import textwrap
 from contextlib import closing
 from typing import NamedTuple
 
@@ -28,8 +29,8 @@ class Excerpt(NamedTuple):
         room = width - len(self.match)
         before = _shortened(before[::-1], max(room // 2, room - len(after)))[::-1]
         after = _shortened(after, room - len(before))
-        lines = printable(terms.uncoloured(before + self.match + after)).strip().split("\n")
-        return "\n".join(line.rstrip() for line in lines if line.strip())
+        lines = printable(terms.uncoloured(before + self.match + after)).split("\n")
+        return textwrap.dedent("\n".join(line.rstrip() for line in lines if line.strip()))
 
 
 def around_match(passage: str, expression: str) -> Excerpt:

@@ -15,7 +15,7 @@ from tower.memory.search import cache, excerpts, query, ranking
 from tower.memory.search.echoes import Echo
 from tower.memory.search.excerpts import Excerpt
 from tower.memory.search.scope import Scope, Tell
-from tower.memory.search.tables import SPAN, sources, span
+from tower.memory.search.tables import SPAN, sources
 
 
 class Heading(NamedTuple):
@@ -100,13 +100,10 @@ def _whole(index: Connection, id: str) -> Whole | None:
     heading = first and _heading(index, first)
     if not first or not heading:
         return None
-    rows = index.execute(
-        "SELECT number FROM entries WHERE id = ? AND number BETWEEN ? AND ?",
-        (heading.id, *span(first // SPAN)),
-    )
-    parts = [number for (number,) in rows]
+    copies = [number for (number,) in index.execute("SELECT number FROM entries WHERE id = ?", [heading.id])]
+    parts = [number for number in copies if number // SPAN == first // SPAN]
     path_of = {number: path for path, number in sources(index).items()}
-    saved = [output for output, owner in ranking.owners(index).items() if owner in parts]
+    saved = [output for output, owner in ranking.owners(index).items() if owner in copies]
     return Whole(
         heading,
         "\n".join(_text(index, part) for part in parts),

@@ -30,8 +30,7 @@ def parse(text: str) -> Query:
     telling = [word for word in words if word.lower() not in STOP_WORDS] or words
     compounds = [terms.words(piece) for piece in text.split()]  # Such as is_open, or a path.
     phrases = [" ".join(run) for run in (words, *compounds) if 1 < len(run) <= _LONGEST_PHRASE]
-    wanted = list(
-        {term.lower(): term for term in (*telling, *terms.camel_case_names(text), *phrases)}.values()
-    )
+    found = (*telling, *terms.camel_case_names(text), *phrases)
+    wanted = list({term.lower(): term for term in found}.values())
     quoted = [f'"{term}"*' if terms.is_lone_character(term) else f'"{term}"' for term in wanted[:MOST_TERMS]]
     return Query(" OR ".join(quoted), cut=len(wanted) > MOST_TERMS)

@@ -14,7 +14,7 @@ from sqlite3 import Connection, DatabaseError
 from tower.memory.search import terms
 
 VERSION = 1
-SPAN = 2**32
+SPAN = 999_999_937  # With a power of two, the entries of different sources would collide in a dict.
 
 # `words` keeps no text, so a row is deleted by giving its terms again, and those depend on Unicode's tables.
 _STAMP = VERSION * 1000 + int(unicodedata.unidata_version.split(".")[0])
