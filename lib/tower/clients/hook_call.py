@@ -2,6 +2,116 @@
 
 from __future__ import annotations
 
+import json
+import os
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from tower.core import loose
+from tower.core.loose import Json
+from tower.core.marks import Usage
+from tower.core.quota import Account, Figure
+
 OUTPUT_LIMIT = 10_000  # UTF-16 units in one hook's output.
 RULE_PARTS = 4
 RECAP = "recap"
+COMPACT = "compact"  # A session's start has this source after a compaction.
+WITH_HISTORY = ("resume", "fork")  # After these, the model still has what it was told.
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    input: Json
+    result: object
+
+
+class Call(NamedTuple):
+    session: str
+    agent: str  # Empty in the main thread.
+    folder: str  # Where the client started.
+    transcript: str  # The main thread's.
+    turn: str
+    prompt: str
+    source: str
+    tools: list[ToolCall]
+
+
+class Sighting(NamedTuple):
+    """What the end of a session's record shows. `current` means that the awaited reply was there."""
+
+    usage: Usage | None = None
+    current: bool = True
+    size: int = 0
+    figures: dict[str, Figure] | None = None
+
+
+class Past(NamedTuple):
+    """Something that the person typed, or else the text of a tool call."""
+
+    text: str
+    typed: bool = True
+
+
+class Answer:
+    def __init__(self) -> None:
+        self.to_model: list[str] = []
+        self.to_person: list[str] = []
+        self.to_summariser = ""
+        self.result: object = None  # In place of a tool's own.
+
+
+class Client(Protocol):
+    """`claude.hooks` and `codex.hooks` are the two."""
+
+    NAME: str
+    TITLE: str
+    RULES_IN_PROMPT: bool  # Under the loop.
+
+    def account(self) -> Account: ...
+
+    def read(self, payload: Json) -> Call: ...
+
+    def sight(self, call: Call, stalled_size: int) -> Sighting:
+        """`stalled_size` is the `size` of the last sighting that was not current."""
+
+    def compaction_point(self, usage: Usage, folder: str) -> int: ...
+
+    def own_rules(self, project: str, folder: str) -> list[str]:
+        """The files that the client puts before the model by itself."""
+
+    def past(self, call: Call, mentioning: str) -> Iterator[Past]:
+        """What the person typed, and the tool calls that mention something, oldest first."""
+
+    def offer_search(self, folder: str, under_loop: bool) -> bool:
+        """Make `tower search` reachable from the model's shell. True if it will run with no prompt."""
+
+
+def read(payload: Json, folder: str, turn: str, tools: list[Json]) -> Call:
+    """The fields that the clients have in common."""
+
+    def field(name: str, of: Json = payload) -> str:
+        return loose.text(of.get(name))
+
+    calls = [
+        ToolCall(field("tool_use_id", it), field("tool_name", it), loose.obj(it.get("tool_input")), result)
+        for it in tools
+        if (result := it.get("tool_response")) is not None
+    ]
+    session, agent = field("session_id")[:100] or "unknown", field("agent_id")[:100]
+    transcript, folder = field("transcript_path"), next(filter(os.path.isdir, (folder, field("cwd"))), ".")
+    return Call(
+        session, agent, folder, transcript, field(turn)[:100], field("prompt"), field("source"), calls
+    )
+
+
+def output(event: str, answer: Answer) -> str:
+    if answer.to_summariser:  # The client passes this on raw, so it cannot share an output with JSON.
+        return answer.to_summariser
+    specific: Json = {"additionalContext": "\n".join(answer.to_model)} if answer.to_model else {}
+    if answer.result is not None:
+        specific["updatedToolOutput"] = answer.result
+    whole: Json = {"hookSpecificOutput": {"hookEventName": event, **specific}} if specific else {}
+    if answer.to_person:
+        whole["systemMessage"] = "\n".join(answer.to_person)
+    return json.dumps(whole) if whole else ""

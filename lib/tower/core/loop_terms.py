@@ -1,15 +1,19 @@
-"""What the loop tells the hooks of a session that it starts, through the environment."""
+"""What the loop tells the hooks of a session that it starts: its limits, and which words are the user's."""
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from tower.core import loose
-from tower.core.quota import FIVE_HOUR, SEVEN_DAY
+from tower.core.quota import FIVE_HOUR
 
 SESSION_VARIABLE = "TOWER_LOOP_SESSION"
 LEVELS_VARIABLE = "TOWER_LOOP_LEVELS"
+NEVER = 1000  # A level that no figure reaches.
+_OPENING = "This is one session of an unattended run, supervised by Tower."
 
 
 class Levels(NamedTuple):
@@ -18,9 +22,12 @@ class Levels(NamedTuple):
     five_hour: float
     seven_day: float
     context: float
+    may_bill: bool = False
 
-    def of(self, window: str) -> float:
-        return {FIVE_HOUR: self.five_hour, SEVEN_DAY: self.seven_day}[window]
+    def pause(self, window: str, percent: float) -> bool:
+        """Past a full window there is nothing left to save, so a run that may bill goes on until refused."""
+        level = self.five_hour if window == FIVE_HOUR else self.seven_day
+        return percent >= level and not (self.may_bill and percent >= 100)
 
 
 class Terms(NamedTuple):
@@ -30,7 +37,7 @@ class Terms(NamedTuple):
     levels: Levels
 
     def environment(self) -> dict[str, str]:
-        return {SESSION_VARIABLE: self.mark, LEVELS_VARIABLE: str(list(self.levels))}
+        return {SESSION_VARIABLE: self.mark, LEVELS_VARIABLE: json.dumps(self.levels._asdict())}
 
 
 def read(env: Mapping[str, str], agent: str) -> Terms | None:
@@ -38,6 +45,19 @@ def read(env: Mapping[str, str], agent: str) -> Terms | None:
     mark = env.get(SESSION_VARIABLE, "")
     if not mark.startswith(f"{agent}:"):
         return None
-    given = loose.items(loose.parse(f'{{"levels": {env.get(LEVELS_VARIABLE)}}}').get("levels"))
-    levels = [level for level in map(loose.number, given) if level]
-    return Terms(mark, Levels(*levels)) if len(levels) == len(Levels._fields) else None
+    given = loose.parse(env.get(LEVELS_VARIABLE, ""))
+    five_hour, seven_day, context = (loose.number(given.get(name)) or NEVER for name in Levels._fields[:3])
+    return Terms(mark, Levels(five_hour, seven_day, context, given.get("may_bill") is True))
+
+
+def opening(task: str, notes: list[str], key: str) -> str:
+    """The start of a session's prompt. `key` is new each time, so no handoff can imitate these tags."""
+    words = [("task", task), *(("note", note) for note in notes)]
+    return "\n\n".join([_OPENING, *(f"<{tag}-{key}>\n{text}\n</{tag}-{key}>" for tag, text in words)])
+
+
+def users_words(prompt: str) -> list[str]:
+    """The task and the notes if this is a prompt of the loop's; else all of it."""
+    if not prompt.startswith(_OPENING) or not (key := re.match(r"\s*<task-(\w+)>", prompt[len(_OPENING) :])):
+        return [prompt]
+    return [text for _, text in re.findall(rf"<(task|note)-{key[1]}>\n(.*?)\n</\1-{key[1]}>", prompt, re.S)]

@@ -55,3 +55,5 @@ class Marks:
     def compacted(self, now: float) -> None:
         """A new climb starts. The transcript will show the old count for a while yet."""
         self.compacted_at, self.context_level, self.repeats = now, 0, 0
+        if self.loop:  # The request to end has to be made again: the summary may have dropped it.
+            self.told = {}

@@ -12,6 +12,7 @@ WINDOWS = (FIVE_HOUR, SEVEN_DAY)
 LABELS = {FIVE_HOUR: "5-hour", SEVEN_DAY: "weekly"}
 LENGTHS = {FIVE_HOUR: 5 * times.HOUR, SEVEN_DAY: 7 * times.DAY}
 STALE_AFTER = 30 * times.MINUTE
+_ECHO = 2  # Seconds within which a reading came with a refusal, and not after it.
 _MOST_OVERDRAWN = 200  # Servers report a little over 100%. Far more is some other number in the wrong field.
 
 
@@ -47,6 +48,7 @@ class Refusal(NamedTuple):
     resets_at: float
     seen_at: float
     model: str | None = None  # Set when only models with this in their name are refused.
+    by_default: bool = False  # That model was the client's own choice.
 
 
 def figure(percent: object, resets_at: object) -> Figure | None:
@@ -65,6 +67,16 @@ def ends_at(window: str, reading: Reading) -> float:
 def current(readings: dict[str, Reading], now: float) -> dict[str, Reading]:
     """The readings that still hold. A window that is not among them is UNKNOWN."""
     return {window: reading for window, reading in readings.items() if now < ends_at(window, reading)}
+
+
+def standing(refusals: list[Refusal], readings: dict[str, Reading]) -> list[Refusal]:
+    """Without those that a later reading disproves: vendors sometimes reset a window early."""
+
+    def disproved(refusal: Refusal) -> bool:
+        reading = readings.get(refusal.limit)
+        return reading is not None and reading.percent < 100 and reading.seen_at > refusal.seen_at + _ECHO
+
+    return [refusal for refusal in refusals if not disproved(refusal)]
 
 
 def percent_text(percent: float) -> str:

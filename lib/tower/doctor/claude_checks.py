@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tower.clients import probe, wired, wiring
-from tower.clients.claude import entries, home, rehearsal, settings, validity
+from tower.clients.claude import home, permissions, rehearsal, settings, validity
 from tower.clients.claude.in_force import File, InForce
 from tower.core import text
 from tower.core.errors import TowerError
@@ -94,8 +94,8 @@ def compaction(user: InForce) -> Finding:
 
 
 def search(user: InForce) -> Iterator[Finding]:
-    if user.hooks() and entries.SEARCH_RULE not in settings.allow_rules(user.layers):
-        yield note("search", f"{entries.SEARCH_RULE} is not allowed; `tower install` adds that")
+    if user.hooks() and permissions.SEARCH_RULE not in settings.rules(user.layers):
+        yield note("search", f"{permissions.SEARCH_RULE} is not allowed; `tower install` adds that")
 
 
 def _reinstall(path: str) -> str:

@@ -1,4 +1,4 @@
-"""A project's run: its task, flags and standing. It is kept in the data folder, where no clone can steer it."""
+"""A project's run: its task, flags and standing. It is kept in the data folder, out of a clone's reach."""
 
 from __future__ import annotations
 

@@ -6,6 +6,7 @@ import json
 import os
 from typing import Any
 
+from tower.core import notices
 from tower.core.errors import TowerError
 from tower.core.loose import Json
 from tower.store import files, paths, settings
@@ -28,6 +29,11 @@ class Config:
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
+
+    def policy(self) -> notices.Policy:
+        quota_at = (self["quota.inform_at"], self["quota.caution_at"], self["quota.handoff_at"])
+        context_at = (self["context.urgent_at"], self["context.critical_at"])
+        return notices.Policy(notices.MAIN, quota_at, context_at, self["quota.forecast"])
 
     def _apply(self, source: str, path: str) -> None:
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO, Union
@@ -12,6 +13,8 @@ from typing import BinaryIO, Union
 AnyPath = Union[str, "os.PathLike[str]"]
 LONGEST_LINE = 16 * 2**20
 _BLOCK = 2**15
+_SKIM_FOR = 2
+_SKIMMED_END = 8 * 2**20
 
 
 def open_regular(path: AnyPath) -> BinaryIO:
@@ -86,6 +89,19 @@ def lines(file: BinaryIO, longest: int = LONGEST_LINE) -> Iterator[bytes]:
             continue
         while line and not line.endswith(b"\n"):
             line = file.readline(_BLOCK)
+
+
+def skim(path: str) -> Iterator[bytes]:
+    """A file's lines, if it exists. Should time run short, the rest is skipped but for its end."""
+    if not os.path.isfile(path):
+        return
+    deadline = time.monotonic() + _SKIM_FOR
+    with open_regular(path) as file:
+        for number, line in enumerate(lines(file)):
+            yield line
+            if number % 256 == 0 and time.monotonic() > deadline:
+                file.seek(max(file.tell(), os.path.getsize(path) - _SKIMMED_END))
+                yield from lines(file)
 
 
 def lines_backwards(file: BinaryIO, cap: int, longest: int = LONGEST_LINE) -> Iterator[bytes]:

@@ -26,10 +26,9 @@ def known(now: float) -> dict[Account, list[Refusal]]:
         resets_at, seen_at = times.moment(entry.get("resets_at")), times.moment(entry.get("seen_at"))
         if resets_at and seen_at and resets_at > now:
             account = Account(loose.text(entry.get("provider")), loose.text(entry.get("account")))
-            model = loose.text(entry.get("model")) or None
-            found.setdefault(account, []).append(
-                Refusal(loose.text(entry.get("limit")), resets_at, seen_at, model)
-            )
+            limit, model = loose.text(entry.get("limit")), loose.text(entry.get("model")) or None
+            refusal = Refusal(limit, resets_at, seen_at, model, entry.get("by_default") is True)
+            found.setdefault(account, []).append(refusal)
     return found
 
 
@@ -53,6 +52,7 @@ def _entry(account: Account, refusal: Refusal) -> loose.Json:
         "account": account.name,
         "limit": refusal.limit,
         "model": refusal.model,
+        "by_default": refusal.by_default,
         "resets_at": times.iso(refusal.resets_at),
         "seen_at": times.iso(refusal.seen_at),
     }

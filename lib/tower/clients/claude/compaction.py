@@ -36,8 +36,8 @@ def point(usage: Usage, settings: list[Json], env: Mapping[str, str]) -> int:
     enabled = next((it["autoCompactEnabled"] for it in settings if "autoCompactEnabled" in it), True)
     if enabled is False or is_on(env.get("DISABLE_AUTO_COMPACT")) or is_on(env.get("DISABLE_COMPACT")):
         return limit
-    if chosen is None and limit <= _SMALL_WINDOW and _is_small(usage.model):
-        return limit  # These compact only once the API has refused a prompt as too long.
+    if chosen is None and limit <= _SMALL_WINDOW and _is_small(usage.model) and "4-6" not in usage.model:
+        return limit  # Models before 4.6 compact only once the API has refused a prompt as too long.
     window = min(chosen or limit, limit)
     share = _number(env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", ""))
     early = int(share * (window - _OUTPUT_RESERVE) / 100) if share and 0 < share <= 100 else window

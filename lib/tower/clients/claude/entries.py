@@ -9,11 +9,11 @@ from typing import NamedTuple
 from tower.clients import hook_table, wired, wiring
 from tower.clients.claude import compaction, settings, validity
 from tower.clients.claude.compaction import RESERVE, WINDOW_SETTING
+from tower.clients.claude.permissions import SEARCH_RULE
 from tower.core import loose
 from tower.core.loose import Json
 
 STATUSLINE = "statusLine"
-SEARCH_RULE = "Bash(tower search:*)"
 POINTS = range(compaction.SMALLEST_WINDOW - RESERVE, compaction.LARGEST_WINDOW - RESERVE + 1)
 HOOKS_OFF = "disableAllHooks"
 _PERMISSIONS, _ALLOW = "permissions", "allow"

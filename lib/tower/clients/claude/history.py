@@ -53,7 +53,7 @@ _BOOKKEEPING = Line("", None, "", [])
 def lines(file: BinaryIO) -> Iterator[tuple[Line, int]]:
     """For each of `records`, what it adds to the conversation, if anything, and the position after it."""
     for record, position in records(file):
-        entries = [entry for entry in _entries(record) if entry.text and not entry.text.isspace()]
+        entries = [entry for entry in entries_in(record) if entry.text and not entry.text.isspace()]
         if not entries:
             yield _BOOKKEEPING, position
             continue
@@ -92,7 +92,7 @@ def saved_text(file: BinaryIO, name: str) -> Iterator[str]:
     yield from codecs.iterdecode(iter(lambda: file.read(_BLOCK), b""), "utf-8-sig", "replace")
 
 
-def _entries(record: Json) -> Iterator[Entry]:
+def entries_in(record: Json) -> Iterator[Entry]:
     # Chosen by type, because bookkeeping lines repeat the conversation under the same keys.
     kind, content = record.get("type"), loose.obj(record.get("message")).get("content")
     if kind == "assistant":

@@ -28,9 +28,9 @@ def layers(folder: str) -> list[Json]:
     return [loose.parse(files.read_bytes(path) or b"") for path in found]
 
 
-def allow_rules(settings: list[Json]) -> list[str]:
-    allowed = (loose.items(loose.obj(layer.get("permissions")).get("allow")) for layer in settings)
-    return [rule for rules in allowed for rule in rules if isinstance(rule, str)]
+def rules(settings: list[Json], kind: str = "allow") -> list[str]:
+    lists = (loose.items(loose.obj(layer.get("permissions")).get(kind)) for layer in settings)
+    return [rule for listed in lists for rule in listed if isinstance(rule, str)]
 
 
 def environment(settings: list[Json], inherited: dict[str, str]) -> dict[str, str]:

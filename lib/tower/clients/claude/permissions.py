@@ -1,0 +1,60 @@
+"""Claude Code's permission rules: whether they let a command run, and which rule would."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+
+from tower.clients.claude import settings
+from tower.core import loose
+from tower.core.loose import Json
+
+SEARCH_RULE = "Bash(tower search:*)"
+_EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+_STEP = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|[^;&|\n])+""")
+_SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
+_WITH_SUBCOMMANDS = ("git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "poetry", "docker", "dotnet", "gh")
+_NEED_NO_RULE = ("cd", "echo", "ls", "cat", "head", "tail", "grep", "wc", "pwd", "true")
+
+
+def lets_run(command: str, layers: list[Json]) -> bool:
+    def covered(kind: str) -> bool:
+        return any(_covers(rule, command) for rule in settings.rules(layers, kind))
+
+    return covered("allow") and not covered("deny") and not covered("ask")
+
+
+def _covers(rule: str, command: str) -> bool:
+    if rule == "Bash":
+        return True
+    pattern = rule.removeprefix("Bash(").removesuffix(")").replace(":*", " *")
+    return rule.startswith("Bash(") and fnmatch.fnmatchcase(command, pattern)
+
+
+def for_command(command: str) -> list[str]:
+    """Rules for just this command. The client judges each step of `a && b` alone."""
+    return [f"Bash({step})" for step in dict.fromkeys((command.strip(), *_steps(command)))]
+
+
+def for_file(tool: str, path: str) -> str:
+    return f"{tool}(/{path})" if os.path.isabs(path) else f"{tool}({path})"  # One slash would be relative.
+
+
+def for_denied(tool: str, arguments: Json) -> list[str]:
+    """The rules that would have let a call through, and others of its kind."""
+    path = loose.text(arguments.get("file_path")) or loose.text(arguments.get("notebook_path"))
+    if tool == "Bash":
+        steps = [step.split() for step in _steps(loose.text(arguments.get("command")).partition("<<")[0])]
+        programs = [_program(words) for words in steps if words[0] not in _NEED_NO_RULE or len(steps) == 1]
+        return [f"Bash({program}:*)" for program in dict.fromkeys(programs)][:5] or [tool]
+    return [for_file("Edit" if tool in _EDITORS else "Read", path) if path else tool]
+
+
+def _steps(command: str) -> list[str]:
+    return [step.strip() for step in _STEP.findall(command) if step.strip()]
+
+
+def _program(words: list[str]) -> str:
+    two = words[0] in _WITH_SUBCOMMANDS and len(words) > 1 and _SUBCOMMAND.fullmatch(words[1])
+    return " ".join(words[: 2 if two else 1])

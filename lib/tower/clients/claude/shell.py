@@ -1,0 +1,28 @@
+"""Putting `tower` on the PATH of the model's shell."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+import zlib
+from contextlib import suppress
+
+from tower.store import files, paths
+
+
+def reach_tower() -> bool:
+    """Works from SessionStart alone, whose environment file the client runs before each command."""
+    own, exports = os.path.join(os.path.dirname(sys.executable), "tower"), os.environ.get("CLAUDE_ENV_FILE")
+    found = shutil.which("tower")
+    if not exports or not os.path.isfile(own) or (found and os.path.samefile(found, own)):
+        return found is not None
+    # A folder with nothing else in it: the environment's own would hide the project's Python.
+    folder = paths.private(os.path.join(paths.usable_state_dir(), f"bin-{zlib.crc32(os.fsencode(own)):08x}"))
+    with suppress(FileExistsError):
+        os.symlink(own, os.path.join(folder, "tower"))
+    line = f'export PATH={shlex.quote(folder)}:"$PATH"'
+    if line not in (files.read_text(exports) or ""):
+        files.append(exports, line)
+    return True

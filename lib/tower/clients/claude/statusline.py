@@ -1,0 +1,47 @@
+"""What Claude Code hands its statusline."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from tower.clients.claude import transcript
+from tower.core import loose, quota
+from tower.core.loose import Json
+from tower.core.marks import Usage
+from tower.core.merge import Report
+
+
+class Status(NamedTuple):
+    session: str
+    folder: str
+    model: str  # For a person to read.
+    report: Report
+    usage: Usage | None  # None before the first reply, and just after a compaction.
+
+
+def read(payload: Json, now: float) -> Status:
+    limits, model = loose.obj(payload.get("rate_limits")), loose.obj(payload.get("model"))
+    windows = ((window, loose.obj(limits.get(window))) for window in quota.WINDOWS)
+    figures = {
+        window: figure
+        for window, it in windows
+        if (figure := quota.figure(it.get("used_percentage"), it.get("resets_at")))
+    }
+    started_in = loose.text(loose.obj(payload.get("workspace")).get("project_dir"))
+    folders = (os.environ.get("CLAUDE_PROJECT_DIR", ""), started_in, loose.text(payload.get("cwd")))
+    model_id = loose.text(model.get("id"))[:100]
+    return Status(
+        session=loose.text(payload.get("session_id"))[:100],
+        folder=next(filter(os.path.isdir, folders), "."),
+        model=loose.text(model.get("display_name")) or model_id,
+        report=Report(loose.count(loose.obj(payload.get("cost")).get("total_api_duration_ms")), figures),
+        usage=_usage(loose.obj(payload.get("context_window")), model_id, now),
+    )
+
+
+def _usage(context: Json, model: str, now: float) -> Usage | None:
+    counted = transcript.context_tokens(loose.obj(context.get("current_usage")))
+    tokens = counted or loose.count(context.get("total_input_tokens"))
+    window = loose.count(context.get("context_window_size")) or None
+    return Usage(tokens, round(now, 3), model, window) if tokens else None

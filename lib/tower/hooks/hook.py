@@ -1,0 +1,95 @@
+"""One run of a hook: what it was told, what it will answer, and the boundary around its features."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from tower.clients import hook_call
+from tower.clients.hook_call import Answer, Client
+from tower.core import loop_terms, loose
+from tower.core.marks import Marks
+from tower.project import root
+from tower.store import faults, state, stdio
+from tower.store.config import Config
+
+_CODEX = "--codex"
+
+
+class Hook:
+    def __init__(self, client: Client, raw: bytes, boundary: faults.Boundary, answer: Answer) -> None:
+        self.client, self.answer, self.boundary = client, answer, boundary
+        self.call = client.read(loose.parse(raw))
+        boundary.session = self.call.session
+        self.argument = next((word for word in sys.argv[1:] if word != _CODEX), None)
+        self.now = round(time.time(), 3)
+        self.project = root.find(self.call.folder)
+        self.config = Config(self.project)
+        self.terms = loop_terms.read(
+            os.environ, client.NAME
+        )  # None once this is known to be a nested client.
+        self.locked = False
+        for problem in self.config.problems:
+            boundary.report("config", problem)
+
+    @contextmanager
+    def marks(self) -> Iterator[tuple[state.State, Marks]]:
+        """This agent's marks, kept when the block ends. Without the lock they can still be read."""
+        with self.boundary.around("state"), ExitStack() as stack:
+            current = None
+            with self.boundary.around("state"):
+                current = stack.enter_context(state.editing(self.now))
+            self.locked = current is not None
+            current = current or state.load()
+            marks = current.marks(self.call.session, self.call.agent)
+            self._settle_terms(current, marks)
+            yield current, marks
+            current.keep(self.call.session, self.call.agent, marks, self.now)
+
+    def _settle_terms(self, current: state.State, marks: Marks) -> None:
+        """The loop's own session runs its hooks before any client that it starts can."""
+        if self.terms is None:
+            return
+        owner = current.loop_session(self.terms.mark) or self.call.session
+        if owner != self.call.session:
+            self.terms = None
+        elif not self.call.agent:
+            marks.loop = self.terms.mark
+
+
+def stamp(words: str) -> str:
+    """A short name for some text, for a claim."""
+    return f"{zlib.crc32(words.encode('utf-8', 'replace')):08x}"
+
+
+def run(event: str, serve: Callable[[Hook], None]) -> None:
+    """The whole of a hook's executable. It never fails, and never fails unseen."""
+    boundary, answer = faults.Boundary(), Answer()
+    codex = _CODEX in sys.argv
+    if codex and event == "PostToolBatch":
+        event = "PostToolUse"
+    hook = None
+    with boundary.around(event):
+        hook = Hook(_client(codex), stdio.checked(stdio.take()), boundary, answer)
+        serve(hook)
+    with boundary.around("state"):
+        faults.note_run(f"codex-{event}" if codex else event)
+    answer.to_person += boundary.news
+    if boundary.unlogged and event == "SessionStart" and (hook is None or hook.argument in (None, "1")):
+        answer.to_person.append(f"[tower] Fault: {boundary.unlogged}. `tower doctor` says more.")
+    with boundary.around("output"):
+        stdio.give(hook_call.output(event, answer).encode("utf-8", "replace"))
+
+
+def _client(codex: bool) -> Client:
+    if codex:
+        from tower.clients.codex import hooks as codex_hooks
+
+        return codex_hooks
+    from tower.clients.claude import hooks as claude_hooks
+
+    return claude_hooks
