@@ -7,6 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.memory.search.made_up import Session, build_log, matches, search
+from tower.memory.search import ranking
 
 
 def test_another_form_of_a_word_matches():
@@ -142,3 +143,14 @@ def test_a_very_long_query_is_cut_and_says_so(walrus):
     news = []
     assert matches("walrus " + " ".join(f"w{n}" for n in range(5000)), tell=news.append) == [walrus]
     assert news == ["the query is long, so its first 200 terms are used"]
+
+
+@given(st.dictionaries(st.integers(1, 40), st.sampled_from([1, 2, 2.5, 3, 10])), st.sets(st.integers(1, 40)))
+def test_working_out_scores_lazily_gives_the_order_of_working_out_all(own, echoes):
+    def lent(entry):
+        return 0 if entry in echoes else own.get(entry, 0)
+
+    scores = {it: own.get(it, 0) + 0.3 * (lent(it - 1) + lent(it + 1)) for it in range(42)}
+    expected = sorted(((score, entry) for entry, score in scores.items() if score), reverse=True)
+
+    assert [(score, entry) for entry, score in ranking.in_order(own, echoes)] == expected

@@ -6,7 +6,8 @@ database?" may be only "Postgres.", so an entry can be a hit through its neighbo
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Container, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -26,16 +27,42 @@ def rank(index: Connection, expression: str) -> Iterator[Ranked]:
     """Best first; of equals, the later first."""
     echoes = dict(index.execute("SELECT number, echo FROM entries WHERE echo > 0"))
     own, best = _matches(index, expression)
-    scores = dict(own)
-    for entry, score in own.items():
+    partial_echoes = []
+    for entry, score in in_order(own, echoes):
+        ranked = Ranked(entry, score, best.get(entry))
         if entry not in echoes:
-            for neighbour in (entry - 1, entry + 1):
-                scores[neighbour] = scores.get(neighbour, 0) + NEIGHBOUR_SHARE * score
-    set_aside = {entry: scores.pop(entry) for entry in echoes if entry in scores}
-    partial_echoes = {entry: score for entry, score in set_aside.items() if echoes[entry] == Echo.PART}
-    for group in (scores, partial_echoes):
-        for entry in sorted(sorted(group, reverse=True), key=group.__getitem__, reverse=True):
-            yield Ranked(entry, group[entry], best.get(entry))
+            yield ranked
+        elif echoes[entry] == Echo.PART:
+            partial_echoes.append(ranked)
+    yield from partial_echoes
+
+
+def in_order(own: dict[int, float], echoes: Container[int]) -> Iterator[tuple[int, float]]:
+    """Entries with their whole scores, of which only as many are worked out as are asked for.
+
+    The matches are visited from the best down. An entry that is next to none of those visited cannot beat
+    three of the present one in a row, so whatever beats that is in its final place.
+    """
+
+    def lent(entry: int) -> float:
+        return 0 if entry in echoes else own.get(entry, 0)
+
+    seen: set[int] = set()
+    heap: list[tuple[float, int]] = []  # Both negated.
+    for match in sorted(own, key=own.__getitem__, reverse=True):
+        while heap and -heap[0][0] > _with_neighbours(own[match], own[match], own[match]):
+            score, entry = heapq.heappop(heap)
+            yield -entry, -score
+        for entry in (match,) if match in echoes else (match - 1, match, match + 1):
+            if entry not in seen:
+                seen.add(entry)
+                score = _with_neighbours(own.get(entry, 0), lent(entry - 1), lent(entry + 1))
+                heapq.heappush(heap, (-score, -entry))
+    yield from ((-entry, -score) for score, entry in sorted(heap))
+
+
+def _with_neighbours(own: float, before: float, after: float) -> float:
+    return own + NEIGHBOUR_SHARE * (before + after)
 
 
 def owners(index: Connection) -> dict[int, int]:
