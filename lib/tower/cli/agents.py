@@ -9,6 +9,7 @@ import click
 
 from tower.cli import terminal
 from tower.monitor import agents
+from tower.monitor.width import widened_in_a_pipe
 
 
 @click.command("agents")
@@ -26,4 +27,5 @@ def command(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(found, indent=2))
     else:
-        terminal.console().print(agents.table(found, time.time()), "", found["summary"], sep="\n")
+        console = widened_in_a_pipe(terminal.console())
+        console.print(agents.table(found, time.time()), "", found["summary"], sep="\n")

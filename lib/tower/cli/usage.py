@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import signal
 import sys
 from contextlib import suppress
@@ -15,7 +14,6 @@ from tower.monitor.lookups import Lookups
 from tower.monitor.usage import document, survey
 
 BELOW, REACHED, UNKNOWN = 0, 1, 3
-_PIPE_WIDTH = 400  # No line is broken, so that grep finds it.
 
 
 @click.command("usage")
@@ -46,9 +44,8 @@ def command(as_json: bool, watch: bool, provider: str | None, limit: float | Non
         raise click.UsageError("--watch cannot be combined with --json or --check.")
     if limit is not None and math.isnan(limit):
         raise click.BadParameter("nan is not a percentage.", param_hint="--check")
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # An orderly exit ends the lookups.
+    # An orderly exit ends the lookups.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if limit is not None:
         sys.exit(_check(provider or "claude", limit, as_json))
     if as_json:
@@ -80,10 +77,9 @@ def _print_json(seen: survey.Survey) -> None:
 def _show(provider: str | None, watch: bool) -> None:
     from tower.cli import terminal  # Scripts are spared the import of rich.
     from tower.monitor.usage import showing
+    from tower.monitor.width import widened_in_a_pipe
 
-    console = terminal.console()
-    if not console.is_terminal and "COLUMNS" not in os.environ:
-        console.width = _PIPE_WIDTH
+    console = widened_in_a_pipe(terminal.console())
     if not watch:
         showing.once(console, terminal.console(stderr=True), provider)
         return

@@ -9,7 +9,7 @@ from rich.text import Text
 from tower.clients import processes
 from tower.core import text, times
 from tower.core.loose import Json
-from tower.monitor.usage.rows import short_path
+from tower.monitor.phrases import short_path
 
 VERSION = 1
 

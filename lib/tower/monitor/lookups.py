@@ -18,6 +18,7 @@ from tower.core import loose, times
 from tower.core.errors import TowerError
 from tower.core.loose import Json
 from tower.monitor import cache
+from tower.monitor.phrases import describe
 from tower.store import paths
 
 RETRY_AFTER = 15 * times.MINUTE
@@ -107,7 +108,3 @@ def _asked(question: Question, before: Json) -> Known:
         return Known(question.ask(before), time.time())
     except Exception as error:  # noqa: BLE001  Whatever it was, it shows in the provider's row.
         return Known(before, time.time(), describe(error), final=isinstance(error, DoNotRetry))
-
-
-def describe(error: Exception) -> str:
-    return str(error) if isinstance(error, TowerError | OSError) else f"{type(error).__name__}: {error}"

@@ -11,9 +11,9 @@ from tower.store import config, refusals
 HOUR = 3600
 
 
-def refuse(limit, model=None):
+def refuse(limit, model=None, ago=0):
     now = int(time.time())
-    refusals.revise(CLAUDE, lambda _: [Refusal(limit, now + 2 * HOUR, now, model)], now)
+    refusals.revise(CLAUDE, lambda _: [Refusal(limit, now + 2 * HOUR, now - ago, model)], now)
 
 
 def test_with_nothing_known_every_provider_says_unknown_and_what_would_fill_it(scratch):
@@ -124,6 +124,15 @@ def test_a_refusal_shows_and_fails_the_check_unless_it_is_for_one_model(scratch)
     refuse("five_hour")
     assert "Claude: Refused at the 5-hour limit until" in scratch.tower().stdout
     assert scratch.tower("--check", "80").returncode == 1
+
+
+def test_a_refusal_goes_when_a_later_reading_disproves_it(scratch):
+    refuse("five_hour", ago=HOUR)
+    assert account(scratch, "claude")["refusals"]
+
+    record(five_hour=(3, 4 * HOUR))
+
+    assert account(scratch, "claude")["refusals"] == []
 
 
 def test_each_accounts_plan_comes_from_the_real_client_and_is_cached(scratch, claude, monkeypatch):

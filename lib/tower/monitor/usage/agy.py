@@ -25,9 +25,8 @@ _LIFE = 15 * times.MINUTE
 def look(account: Account, sources: Sources) -> list[Row]:
     question = Question(cache.path(account, "usage"), _ask, _LIFE)
     if advice := _why_not_ask(sources.config):
-        known = Known(
-            {}, failure=sources.lookups.last(question).failure if shutil.which(lookup.NAME) else None
-        )
+        last_failure = sources.lookups.last(question).failure if shutil.which(lookup.NAME) else None
+        known = Known({}, failure=last_failure)
     else:
         known = sources.lookups.get(question)
     plan = sources.plan(account)

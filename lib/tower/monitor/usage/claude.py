@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 
 from tower.clients.claude import auth, home
+from tower.core import quota
 from tower.core.errors import TowerError
 from tower.core.quota import Account
 from tower.monitor.usage import rows
@@ -16,14 +17,15 @@ FOOTNOTE = "Claude's model-specific weekly limits cannot be seen beforehand; one
 
 
 def look(account: Account, sources: Sources) -> list[Row]:
-    gauges = sources.gauges(sources.state.readings(account))
+    readings = sources.state.readings(account)
+    gauges = sources.gauges(readings)
     problem = paths.state_dir_problem()
     row = Row(
         account,
         home.TITLE,
         gauges,
         sources.plan(account, ask=lambda: _plan(account)),
-        refusals=sources.refusals.get(account, []),
+        refusals=quota.standing(sources.refusals.get(account, []), readings),
         advice=_advice(gauges) if rows.wants_reading(gauges) and not problem else None,
         failure=problem and f"The state folder {problem}. Set TOWER_STATE_DIR to a folder of your own.",
     )

@@ -83,14 +83,13 @@ def look(account: Account, sources: Sources) -> list[Row]:
     plan = sources.plan(account, seen=pools.plan, ask=ask)
 
     gauges = sources.gauges(main)
-    refusals = sources.refusals.get(account) or _standing(pools.refusals.get(None), sources.now)
+    stored = quota.standing(sources.refusals.get(account, []), main)
+    refusals = stored or _unexpired(pools.refusals.get(None), sources.now)
     advice = _advice(main) if rows.wants_reading(gauges) else None
     found = [Row(account, home.TITLE, gauges, plan, None, refusals, advice, failure)]
     for pool in sorted(filter(None, pools.readings)):
-        gauges, refusals = (
-            sources.gauges(pools.readings[pool]),
-            _standing(pools.refusals.get(pool), sources.now),
-        )
+        gauges = sources.gauges(pools.readings[pool])
+        refusals = _unexpired(pools.refusals.get(pool), sources.now)
         if refusals or any(gauge.reading for gauge in gauges):
             found.append(Row(account, home.TITLE, gauges, plan, pool, refusals))
     return found
@@ -110,15 +109,12 @@ def _keep(account: Account, digest: rollouts.Digest, steps: list[history.Step]) 
     return None
 
 
-def _standing(refusal: Refusal | None, now: float) -> list[Refusal]:
+def _unexpired(refusal: Refusal | None, now: float) -> list[Refusal]:
     if refusal is None:
         return []
     open_ended = refusal.resets_at == rows.NO_RESET
-    return (
-        [refusal]
-        if now < (refusal.seen_at + _OPEN_ENDED_REFUSAL_SHOWN if open_ended else refusal.resets_at)
-        else []
-    )
+    shown_until = refusal.seen_at + _OPEN_ENDED_REFUSAL_SHOWN if open_ended else refusal.resets_at
+    return [refusal] if now < shown_until else []
 
 
 def _advice(readings: dict[str, Reading]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any
@@ -14,10 +13,10 @@ from tower.core.loose import Json
 from tower.core.quota import Account, Figure
 from tower.monitor import cache
 
-_ENOUGH_FILES = 40  # Once the main pool has a reading, older files serve only other pools and the pace.
+_ENOUGH_FILES = 25  # Once the main pool has a reading, older files serve only other pools and the pace.
 _MOST_FILES = 1000
 _MOST_BYTES = 32 * rollout.TAIL
-_RECORDS_PER_FILE = 40
+_RECORDS_READ, _RECORDS_KEPT = 300, 30  # For each file.
 
 
 @dataclass
@@ -41,7 +40,7 @@ def read(account: Account, now: float) -> Digest:
         records = _remembered(loose.obj(before.get(file.path)), stamp)
         if records is None:
             try:
-                records = list(islice(_turning_points(rollout.backwards(file.path)), _RECORDS_PER_FILE))[::-1]
+                records = _turning_points(file.path)
             except OSError as error:
                 digest.problem = f"{file.path} cannot be read: {error.strerror}."
                 continue
@@ -59,12 +58,14 @@ def save(account: Account, digest: Digest) -> None:
     )
 
 
-def _turning_points(records: Iterable[Record]) -> Iterator[Record]:
+def _turning_points(path: str) -> list[Record]:
     """Of each run of records that say the same, the two ends. Records with no windows say nothing."""
-    telling = (it for it in records if it.figures or it.other_figures or it.refusal)
-    for _, run in groupby(telling, lambda it: (it.pool, it.figures, it.other_figures, it.refusal)):
-        first, *others = run
-        yield from (first, *others[-1:])
+    telling = (it for it in rollout.backwards(path) if it.figures or it.other_figures or it.refusal)
+    runs = groupby(
+        islice(telling, _RECORDS_READ), lambda it: (it.pool, it.figures, it.other_figures, it.refusal)
+    )
+    ends = (end for _, (latest, *earlier) in runs for end in (latest, *earlier[-1:]))
+    return list(islice(ends, _RECORDS_KEPT))[::-1]
 
 
 def _remembered(entry: Json, stamp: list[float]) -> list[Record] | None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import dataclass, field
 
 from tower.core import forecast, quota, text, times
 from tower.core.quota import Account, Reading, Refusal
+from tower.monitor.phrases import short_path
 from tower.store import history
 
 NO_RESET = math.inf  # A refusal's `resets_at` when the vendor gave none.
@@ -75,11 +75,6 @@ class Row:
 
 def label(window: str) -> str:
     return quota.LABELS.get(window) or window.replace("_", "-")
-
-
-def short_path(path: str) -> str:
-    home = os.path.expanduser("~")
-    return "~" + path.removeprefix(home) if f"{path}/".startswith(f"{home}/") else path
 
 
 def gauges(readings: dict[str, Reading], now: float, *, forecasts: bool = True) -> list[Gauge]:

@@ -11,7 +11,8 @@ from tower.clients.agy import lookup as agy_client
 from tower.clients.claude import home as claude_client
 from tower.clients.codex import home as codex_client
 from tower.core.quota import Account
-from tower.monitor.lookups import Lookups, describe
+from tower.monitor.lookups import Lookups
+from tower.monitor.phrases import describe
 from tower.monitor.usage import agy, claude, codex, rows
 from tower.monitor.usage.rows import Row
 from tower.monitor.usage.sources import Sources

@@ -11,25 +11,31 @@ from tower.core import quota, text, times
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Gauge, Row
 from tower.monitor.usage.survey import Survey
+from tower.monitor.width import NARROW
 
 _COLOURS = {"low": "green", "raised": "yellow", "high": "dark_orange", "critical": "red"}
-_ROOMY, _NARROW = 100, 72  # Columns.
+_ROOMY = 76  # The columns that two long bars and their reset times need, with the gaps.
 
 
 def draw(survey: Survey, width: int) -> RenderableType:
     if not survey.rows:
         return Group(*_notes(survey))
-    return Group(_stacked(survey) if width < _NARROW else _side_by_side(survey, width), *_notes(survey))
+    return Group(_stacked(survey) if width < NARROW else _side_by_side(survey, width), *_notes(survey))
 
 
 def _side_by_side(survey: Survey, width: int) -> Table:
     table = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False, border_style="dim")
     for heading in ("Provider", "Plan", "5-hour", "Weekly"):
         table.add_column(heading, overflow="fold")
-    cells = 20 if width >= _ROOMY else 12
+    named = sum(
+        max(len(line) for row in survey.rows for line in cell(row).split()) for cell in (_name, _plan)
+    )
+    cells = 20 if width - named >= _ROOMY else 12
     for row in survey.rows:
-        short, *long = (_gauge(gauge, row, survey, cells) for gauge in row.gauges)
-        table.add_row(_name(row), _plan(row), short, Text("\n").join(long))
+        short, week = (_gauge(gauge, row, survey, cells) for gauge in row.gauges[:2])
+        for other in row.gauges[2:]:
+            week.append(f"\n{other.label} window\n").append(_gauge(other, row, survey, cells))
+        table.add_row(_name(row), _plan(row), short, week)
     return table
 
 
@@ -59,7 +65,7 @@ def _plan(row: Row) -> Text:
 
 
 def _gauge(gauge: Gauge, row: Row, survey: Survey, cells: int) -> Text:
-    cell = Text("" if gauge.window in quota.WINDOWS else f"{gauge.label} window\n")
+    cell = Text()
     if not gauge.reading:
         return cell.append(f"UNKNOWN\n{'asking…' if row.pending else gauge.unknown}", "dim")
     percent, resets_at = gauge.reading.percent, gauge.reading.resets_at

@@ -1,0 +1,33 @@
+"""`tower projects`"""
+
+from __future__ import annotations
+
+import json
+import time
+
+import click
+
+from tower.cli import terminal
+from tower.monitor import projects
+from tower.monitor.width import widened_in_a_pipe
+
+
+@click.command("projects")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(as_json: bool) -> None:
+    """Show every project in which a loop has run.
+
+    Each has its state, its last activity, and the counts of its handoff's checklist.
+
+    \b
+    Example:
+      tower projects --json | jq -r '.projects[] | select(.state == "blocked").path'
+    """
+    found = projects.listing()
+    if as_json:
+        click.echo(json.dumps(found, indent=2))
+    elif found["projects"]:
+        console = widened_in_a_pipe(terminal.console())
+        console.print(projects.draw(found, time.time(), console.width))
+    else:
+        click.echo('No loop has run yet. Start one in a project with: tower loop "TASK"')
