@@ -15,7 +15,6 @@ from tower.core import text, times
 from tower.core.errors import TowerError
 from tower.core.loose import Json
 from tower.monitor.phrases import describe, short_path
-from tower.monitor.width import NARROW
 from tower.project import handoff, report, runs
 from tower.project.runs import Place
 
@@ -33,6 +32,8 @@ _COLOURS = {  # In the order of the summary.
     runs.DONE: "green",
     UNREADABLE: "red",
 }
+_ROOM = 58  # The columns that all but the state need side by side, with a name of 16.
+_GAP = "  "  # Between columns. Rich's own padding doubles the time that a long table takes to draw.
 
 
 @dataclass
@@ -111,24 +112,26 @@ def draw(found: Json, now: float, width: int) -> Group:
 
 def _table(found: Json, now: float, width: int) -> Table:
     """In a narrow terminal, the state and the last activity go under the name."""
-    drawn = Table(box=box.SIMPLE, show_edge=False, pad_edge=False, show_footer=True, border_style="dim")
+    wide = width >= _ROOM + max(len(_state(project, now)) for project in found["projects"])
+    drawn = Table(box=box.SIMPLE, show_edge=False, padding=0, show_footer=True, border_style="dim")
     drawn.add_column("Project", "Total", overflow="fold")
-    if width >= NARROW:
-        drawn.add_column("State")
-        drawn.add_column("Last activity", no_wrap=True)
+    if wide:
+        drawn.add_column(f"{_GAP}State", no_wrap=True)
+        drawn.add_column(f"{_GAP}Last activity", no_wrap=True)
     for name, total in found["totals"].items():
-        drawn.add_column(name.title(), f"{total:,}", justify="right", no_wrap=True)
+        drawn.add_column(_GAP + name.title(), f"{total:,}", justify="right", no_wrap=True)
     for project in found["projects"]:
         about = [Text(text.one_line(project["name"], 400)), _state(project, now), _age(project, now)]
         counts = (f"{project['checklist'][it]:,}" if project["checklist"] else "-" for it in found["totals"])
-        drawn.add_row(*(about if width >= NARROW else [Text("\n  ").join(about)]), *counts)
+        drawn.add_row(*(about if wide else [Text("\n").join(about)]), *counts)
     return drawn
 
 
 def _state(project: Json, now: float) -> Text:
     until = f" until {times.clock(project['waiting_until'], now)}" if project["waiting_until"] else ""
-    return Text(project["state"] + until, _COLOURS[project["state"]])
+    return Text(_GAP + project["state"] + until, _COLOURS[project["state"]])
 
 
 def _age(project: Json, now: float) -> Text:
-    return Text(f"{times.span(now - project['last_activity'])} ago" if project["last_activity"] else "-")
+    active = project["last_activity"]
+    return Text(_GAP + (f"{times.span(now - active)} ago" if active else "-"))

@@ -6,7 +6,6 @@ import os
 
 from rich.console import Console
 
-NARROW = 72  # Under this many columns, a table stacks its cells.
 _PIPE = 400
 
 

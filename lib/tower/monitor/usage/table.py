@@ -11,16 +11,16 @@ from tower.core import quota, text, times
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Gauge, Row
 from tower.monitor.usage.survey import Survey
-from tower.monitor.width import NARROW
 
 _COLOURS = {"low": "green", "raised": "yellow", "high": "dark_orange", "critical": "red"}
+_NARROW = 72  # Under this many columns, the cells are stacked.
 _ROOMY = 76  # The columns that two long bars and their reset times need, with the gaps.
 
 
 def draw(survey: Survey, width: int) -> RenderableType:
     if not survey.rows:
         return Group(*_notes(survey))
-    return Group(_stacked(survey) if width < NARROW else _side_by_side(survey, width), *_notes(survey))
+    return Group(_stacked(survey) if width < _NARROW else _side_by_side(survey, width), *_notes(survey))
 
 
 def _side_by_side(survey: Survey, width: int) -> Table:

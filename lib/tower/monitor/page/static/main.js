@@ -57,7 +57,10 @@ function moveBetweenTabs(event) {
 }
 
 for (const tab of tabs) tab.addEventListener("keydown", moveBetweenTabs);
-addEventListener("hashchange", draw);
+addEventListener("hashchange", () => {
+  draw();
+  scrollTo(0, 0);
+});
 document.addEventListener("visibilitychange", draw);
 setInterval(draw, 1000);
 draw();
