@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import sys
 
 import click
@@ -54,6 +55,8 @@ def tower() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A model's words may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="replace")
     try:
         tower(prog_name="tower")
     except TowerError as error:

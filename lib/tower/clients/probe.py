@@ -101,9 +101,7 @@ def started(
         try:
             yield Probe(process, name, timeout)
         finally:
-            if (
-                process.pid not in _running
-            ):  # Tower is exiting and has killed it, so its answer means nothing.
+            if process.pid not in _running:  # Tower is exiting and has killed it: its answer means nothing.
                 raise SystemExit
             _end(process.pid)
 

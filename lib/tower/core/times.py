@@ -43,6 +43,10 @@ def clock(at: float, now: float) -> str:
     return time.strftime("%H:%M" if abs(at - now) < 12 * HOUR else "%a %d %b %H:%M", time.localtime(at))
 
 
+def date(at: float) -> str:
+    return time.strftime("%a %d %b %Y %H:%M", time.localtime(at))
+
+
 def span(seconds: float) -> str:
     """`45s`, `12m`, `1h12m` or `2d3h`."""
     whole = max(0, int(seconds))

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from tower.clients.claude import compaction, rehearsal
@@ -68,7 +66,7 @@ def prove(user: InForce) -> Iterator[Finding]:
             except TowerError as error:
                 yield failure("live", str(error), error.hint or "")
                 return
-            with _state_of(env):
+            with rehearsal.within(env):
                 with keyboard.started([*rehearsal.ARGV, _FIRST_PROMPT], env, project) as client:
                     finished = _play(client, api, len(scene.script))
                 findings = list(_heard(api)) if finished else [_stalled(client, api)]
@@ -79,9 +77,8 @@ def prove(user: InForce) -> Iterator[Finding]:
 def _play(client: keyboard.Keyboard, api: MessagesApi, requests: int) -> bool:
     if not client.wait(lambda: api.of("main"), _CLIENT_PATIENCE):
         return False
-    client.wait(
-        lambda: state.load().accounts(), _STATUSLINE_PATIENCE
-    )  # If it never records, that shows below.
+    # If the statusline never records, that shows in the findings.
+    client.wait(lambda: state.load().accounts(), _STATUSLINE_PATIENCE)
     client.press(_SECOND_PROMPT)
     for _ in range(_CLIENT_PATIENCE):  # An Enter that comes too soon is taken as part of a paste.
         if client.wait(lambda: len(api.of("main")) > 1, 0.5):
@@ -124,15 +121,3 @@ def _stalled(client: keyboard.Keyboard, api: MessagesApi) -> Finding:
     asked = text.plural(len(api.of("main")), "request")
     words = f"the client stopped after {asked}; its screen ends: {client.last_words()}"
     return failure("live", words, "claude doctor")
-
-
-@contextmanager
-def _state_of(env: dict[str, str]) -> Iterator[None]:
-    """Read the rehearsal's state folder in place of the user's."""
-    own = dict(os.environ)
-    os.environ["TOWER_STATE_DIR"] = env["TOWER_STATE_DIR"]
-    try:
-        yield
-    finally:
-        del os.environ["TOWER_STATE_DIR"]
-        os.environ.update(own)

@@ -39,7 +39,7 @@ class Entries(NamedTuple):
     def add(self, current: Json, site: wiring.Site) -> Json:
         layers = [current, *self.weaker]
         revised = current | {STATUSLINE: _statusline(layers, site)}
-        if self.compact_at or not _has_chosen_a_point(layers):
+        if self.compact_at or not has_chosen_a_point(layers):
             revised[WINDOW_SETTING] = (self.compact_at or compaction.DEFAULT_POINT) + RESERVE
         if SEARCH_RULE not in (allowed := _allowed(current)):
             revised[_PERMISSIONS] = current.get(_PERMISSIONS, {}) | {_ALLOW: [*allowed, SEARCH_RULE]}
@@ -106,7 +106,7 @@ def _statusline_difference(old: object, new: object) -> str | None:
     return "yours, as it was" if new else "removed"
 
 
-def _has_chosen_a_point(layers: list[Json]) -> bool:
+def has_chosen_a_point(layers: list[Json]) -> bool:
     # A per-model window outranks the top level of its own file, but not that of a stronger one.
     per_model = [it for layer in layers[1:] for it in loose.obj(layer.get("modelSettings")).values()]
     variables = settings.environment(layers, {})

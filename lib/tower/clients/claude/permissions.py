@@ -15,6 +15,7 @@ _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _STEP = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|[^;&|\n])+""")
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 _WITH_SUBCOMMANDS = ("git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "poetry", "docker", "dotnet", "gh")
+_BUILDERS = {"package.json": "npm test", "Cargo.toml": "cargo", "go.mod": "go", "pyproject.toml": "pytest"}
 _NEED_NO_RULE = ("cd", "echo", "ls", "cat", "head", "tail", "grep", "wc", "pwd", "true")
 
 
@@ -32,6 +33,19 @@ def _covers(rule: str, command: str) -> bool:
     return rule.startswith("Bash(") and fnmatch.fnmatchcase(command, pattern)
 
 
+def lets_build(rules: list[str]) -> bool:
+    """Whether any of these allow rules is for a program that might build or test."""
+    commands = (
+        re.split(r"[ :)]", rule.removeprefix("Bash("))[0] for rule in rules if rule.startswith("Bash")
+    )
+    return any(command not in (*_NEED_NO_RULE, "git", "gh", "find", "rg", "tower") for command in commands)
+
+
+def for_building(project: str) -> str:
+    found = (program for name, program in _BUILDERS.items() if os.path.exists(os.path.join(project, name)))
+    return f"Bash({next(found, 'make')}:*)"
+
+
 def for_command(command: str) -> list[str]:
     """Rules for just this command. The client judges each step of `a && b` alone."""
     return [f"Bash({step})" for step in dict.fromkeys((command.strip(), *_steps(command)))]
@@ -45,7 +59,9 @@ def for_denied(tool: str, arguments: Json) -> list[str]:
     """The rules that would have let a call through, and others of its kind."""
     path = loose.text(arguments.get("file_path")) or loose.text(arguments.get("notebook_path"))
     if tool == "Bash":
-        steps = [step.split() for step in _steps(loose.text(arguments.get("command")).partition("<<")[0])]
+        steps = [
+            step.split() for step in _steps(loose.text(arguments.get("command"))[:2000].partition("<<")[0])
+        ]
         programs = [_program(words) for words in steps if words[0] not in _NEED_NO_RULE or len(steps) == 1]
         return [f"Bash({program}:*)" for program in dict.fromkeys(programs)][:5] or [tool]
     return [for_file("Edit" if tool in _EDITORS else "Read", path) if path else tool]

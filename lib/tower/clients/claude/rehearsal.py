@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tower.clients import wired
@@ -35,7 +37,10 @@ def environment(place: Path, project: Path) -> dict[str, str]:
 
 def copy_entries(user: InForce, env: dict[str, str]) -> Json:
     """Write Tower's entries as they stand into the config that `env` names, and give what was written."""
-    _require_a_free_hand(user)
+    if problem := obstacle(user):
+        raise TowerError(
+            problem, hint="start a session, then see when each hook last ran with `tower doctor`"
+        )
     copy: Json = {"hooks": {}, HOOKS_OFF: user.silencer() is not None}
     for _, entry in user.hooks():
         copy["hooks"].setdefault(entry.hook.event, []).append(entry.group | {"hooks": [entry.fields]})
@@ -48,13 +53,24 @@ def copy_entries(user: InForce, env: dict[str, str]) -> Json:
     return copy
 
 
-def _require_a_free_hand(user: InForce) -> None:
+def obstacle(user: InForce) -> str | None:
     """No scratch config gets away from managed settings."""
     for file in user.files:
         names = {*file.settings, *loose.obj(file.settings.get("env"))}
         risky = [name for name in names if name.startswith(_REACHING_OUT)]
         if file.managed and risky:
-            raise TowerError(
-                f"{file.path} sets {min(risky)}, so a live run could use an account or run others' hooks",
-                hint="start a session, then see when each hook last ran with `tower doctor`",
-            )
+            return f"{file.path} sets {min(risky)}, so a live run could use an account or run others' hooks"
+    return None
+
+
+@contextmanager
+def within(env: dict[str, str]) -> Iterator[None]:
+    """Give this process the rehearsal's environment, and so its folders in place of the user's."""
+    own = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(env)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(own)

@@ -22,10 +22,14 @@ def paths(folder: str) -> list[str]:
     ]
 
 
-def layers(folder: str) -> list[Json]:
+def by_path(folder: str) -> dict[str, Json]:
     """What those files say. Like the client, this takes nothing from one that it cannot read or parse."""
     found = (path for path in paths(folder) if os.path.isfile(path) and os.access(path, os.R_OK))
-    return [loose.parse(files.read_bytes(path) or b"") for path in found]
+    return {path: loose.parse(files.read_bytes(path) or b"") for path in found}
+
+
+def layers(folder: str) -> list[Json]:
+    return list(by_path(folder).values())
 
 
 def rules(settings: list[Json], kind: str = "allow") -> list[str]:

@@ -1,0 +1,40 @@
+"""`tower demo`"""
+
+from __future__ import annotations
+
+import signal
+import sys
+import textwrap
+
+import click
+
+from tower.cli import loop
+from tower.doctor import demo
+
+
+@click.command("demo")
+def command() -> None:
+    """Play a night in half a minute: sessions, notices, a wall, the wait, the handoff, the report.
+
+    It uses no account, and touches nothing of yours.
+
+    \b
+    Example:
+      tower demo
+    """
+    real = demo.has_client()
+    client = "your Claude Code" if real else "a small stand-in for Claude Code"
+    click.echo(
+        f"The model is scripted and the figures are made up. The loop and hooks are real, and run {client}."
+    )
+    click.echo("It all happens in a scratch folder, with no account and no tokens.\n")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # The folder must still go.
+    with demo.staged(real, _tell) as request:
+        status = loop.play(request)
+    click.echo('\nNext: `tower install` for your own sessions, or `tower loop "a task"` for a night.')
+    sys.exit(status)
+
+
+def _tell(words: str) -> None:
+    line = textwrap.indent(words, " " * 9)
+    print(click.style(line, fg="cyan") if sys.stdout.isatty() else line, flush=True)

@@ -1,0 +1,103 @@
+"""Codex under the loop: a fresh `codex exec` in its sandbox. Nothing here relies on its hooks."""
+
+from __future__ import annotations
+
+import os
+from itertools import islice
+
+from tower.clients import agent, probe
+from tower.clients.agent import Launch, Setup
+from tower.clients.codex import compaction, config, home, hooks, recent, rollout, stream
+from tower.core import loose
+from tower.core.errors import TowerError
+from tower.core.loop_terms import Terms
+from tower.core.quota import Account, Reading, Refusal
+
+_KEY_VARIABLE = "CODEX_API_KEY"  # `codex exec` prefers it to a login. It ignores OPENAI_API_KEY beside one.
+_NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_RECENT_FILES, _RECENT_RECORDS = 5, 20
+
+
+class Codex:
+    name, title, reports_cost = home.NAME, home.TITLE, False
+    guidance = (
+        "You may be stopped without warning, so bring the handoff up to date after every step. "
+        "Git is read-only here."
+    )
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._given = setup, setup.arguments
+        self._keyed_login = False
+        chosen = [loose.text(self._config().get("model")), *agent.values(self._given, "-m", "--model")]
+        self._model = chosen[-1].lower()
+
+    def inspect(self) -> list[str]:
+        agent.require(home.NAME, home.HOW_TO_GET)
+        if "--ephemeral" in self._given:
+            raise TowerError("with --ephemeral Codex records no quota for the loop to follow", status=2)
+        if self.billing():  # `codex login status` fails with a custom provider that works.
+            return []
+        name = "codex login status"
+        try:
+            with probe.started(name.split(), name=name, timeout=30, with_stderr=True) as client:
+                answer = client.answer()
+        except TowerError as error:
+            return [f"Codex's login could not be checked: {error}."]
+        if answer.status != 0:
+            raise TowerError("Codex is not logged in", hint="codex login", status=agent.NOT_LOGGED_IN)
+        self._keyed_login = b"API key" in answer.output
+        return []
+
+    def billing(self) -> str | None:
+        provider = loose.text(self._config().get("model_provider"))
+        if provider not in ("", "openai"):
+            return f'model_provider = "{provider}"'
+        if "--oss" in self._given:
+            return "--oss"
+        if os.environ.get(_KEY_VARIABLE, "").strip():
+            return _KEY_VARIABLE
+        return "the API key that it is logged in with" if self._keyed_login else None
+
+    def account(self) -> Account:
+        return home.account()
+
+    def readings(self) -> dict[str, Reading]:
+        newest = recent.rollouts(home.config_dir(), _RECENT_FILES)
+        readable = (file.path for file in newest if os.access(file.path, os.R_OK))
+        records = (it for path in readable for it in islice(rollout.backwards(path), _RECENT_RECORDS))
+        return {
+            window: Reading(*figure, int(record.at))
+            for record in sorted(records, key=lambda it: it.at)
+            if record.pool is None
+            for window, figure in record.figures.items()
+        }
+
+    def bound_by(self, refusal: Refusal) -> bool:
+        if refusal.model is None:
+            return True
+        return refusal.model.lower() == self._model if self._model else refusal.by_default
+
+    def own_rules(self) -> list[str]:
+        return hooks.own_rules(self._setup.project, self._setup.project)
+
+    def launch(self, terms: Terms, budget: float | None) -> Launch:
+        env = os.environ | terms.environment()
+        if limit := loose.count(self._config().get(compaction.LIMIT_SETTING)):
+            env[compaction.TOLD_VARIABLE] = str(limit)
+        reader = stream.Stream(lambda window: compaction.point(window, env), bool(self._model))
+        return Launch([home.NAME, "exec", *self._defaults(), *self._given, "-"], env, reader)
+
+    def _defaults(self) -> list[str]:
+        """Codex rejects a flag that is given twice, so each of the user's takes the place of ours."""
+        overridden = {word.partition("=")[0].strip() for word in agent.values(self._given, "-c", "--config")}
+        unbounded = any(flag in self._given for flag in _NO_SANDBOX)
+        own_sandbox = agent.values(self._given, "-s", "--sandbox") or "sandbox_mode" in overridden
+        words = [flag for flag in ("--json", "--skip-git-repo-check") if flag not in self._given]
+        words += [] if own_sandbox or unbounded else ["-s", "workspace-write"]
+        return words + ([] if "--approve-for-me" in self._given else ["-c", 'approval_policy="never"'])
+
+    def _config(self) -> loose.Json:
+        return config.in_force(self._setup.project, self._given)
+
+
+make = Codex

@@ -1,0 +1,102 @@
+"""The handoff and the signal, from the loop's side. Every version is copied to the data folder."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+
+from tower.core import text
+from tower.core.errors import TowerError
+from tower.project import folder, handoff, runs
+from tower.store import files, paths
+
+_ADDITION = "## Added by Tower"
+_ADDITIONS_KEPT = 3
+_ADDED = re.compile(rf"(?m)^{_ADDITION}.*\n(?:>.*\n)*\n?")
+
+
+class Desk:
+    def __init__(self, project: str, place: runs.Place) -> None:
+        self._project, self._place = project, place
+        self._path = os.path.join(project, folder.HANDOFF)
+        self._kept = place.last_kept()
+        self._seen: tuple[int, int, int] | None = None
+        self._written = False
+        self.displaced = ""  # The version before one that no tool was seen to finish writing.
+
+    def lay_out(self) -> str:
+        """Before a session: the handoff in its place, and no signal. Gives the handoff."""
+        folder.prepare(self._project)
+        self.settle()
+        self._remove(folder.SIGNAL)
+        self._written = False
+        return self.text()
+
+    def text(self) -> str:
+        return files.decode(self._kept or b"")
+
+    def signal(self) -> str | None:
+        return handoff.signal(files.decode(folder.read(self._project, folder.SIGNAL, 4096) or b""))
+
+    def keep(self) -> None:
+        """Copy the handoff if it has changed. A blank one is a write that was cut short."""
+        if (stamp := self._stamp()) == self._seen:
+            return
+        raw = folder.read(self._project, folder.HANDOFF, runs.LARGEST_HANDOFF + 1) or b""
+        if len(raw) > runs.LARGEST_HANDOFF:
+            raise TowerError(f"{self._path} is over {runs.LARGEST_HANDOFF // 2**20} MB", status=2)
+        if files.decode(raw).strip():
+            self._written = True
+            self._store(raw)
+        self._seen = stamp
+
+    def settle(self) -> bool:
+        """Keep the handoff, or put the last one back. True if one was written since `lay_out`."""
+        before = self.text()
+        self.keep()
+        self.displaced = "" if before == self.text() else before
+        if self._kept and folder.read(self._project, folder.HANDOFF, runs.LARGEST_HANDOFF) != self._kept:
+            self._put(self._kept)
+        return self._written
+
+    def add(self, title: str, facts: list[str]) -> None:
+        """Quoted, so that nothing in `facts` passes for an item or a heading. Only the latest few stay."""
+        old = self.text()
+        surplus = len(_ADDED.findall(old)) - _ADDITIONS_KEPT + 1
+        old = _ADDED.sub("", old, count=surplus) if surplus > 0 else old
+        quoted = "".join(f"> {line}\n" for fact in facts for line in text.printable(fact).splitlines())
+        raw = f"{old.rstrip()}\n\n{_ADDITION}: {title}\n{quoted}".lstrip().encode()
+        self._store(raw)
+        self._put(raw)
+
+    def clear(self) -> None:
+        """For a new task: archive the old run with its handoff, and start with none."""
+        folder.prepare(self._project)
+        self.keep()
+        self._place.archive()
+        self._remove(folder.HANDOFF)
+        self._kept = None
+
+    def _store(self, raw: bytes) -> None:
+        if raw != self._kept:
+            number = runs.next_number(paths.private(self._place.handoffs))
+            files.replace(self._place.version(number), raw)
+            self._kept = raw
+
+    def _put(self, raw: bytes) -> None:
+        if os.path.islink(self._path):
+            os.unlink(self._path)
+        folder.prepare(self._project)  # `git clean` may have taken all of it.
+        files.replace(self._path, raw, mode=0o644)
+        self._seen = self._stamp()
+
+    def _stamp(self) -> tuple[int, int, int] | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            found = os.lstat(self._path)
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return None
+
+    def _remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._project, name))

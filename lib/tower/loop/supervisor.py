@@ -1,0 +1,93 @@
+"""The night: work while there is room, wait when there is none, and end for a reason that can be given."""
+
+from __future__ import annotations
+
+import errno
+import shutil
+from dataclasses import replace
+
+from tower.clients.agent import Agent
+from tower.core import times
+from tower.loop import commands, gate, session, verdict, watch
+from tower.loop.night import Night
+from tower.loop.verdict import End, Result
+from tower.project import handoff, journal, runs
+
+_FLOOR = 0.5  # Seconds from one session's start to the next, so that a client that fails at once cannot spin.
+_LEAST_FREE = 2**20
+
+
+def supervise(night: Night) -> End:
+    while True:
+        if end := night.cut_short() or night.asked_to_stop() or verdict.at_cap(night.tally, night.options):
+            return end
+        for agent in night.agents:
+            night.ledger.catch_up(agent)
+        choice = _choose(night)
+        end = _wait(night, choice) if isinstance(choice, gate.Hold) else _work(night, night.agents[choice])
+        if end:
+            return end
+
+
+def _choose(night: Night) -> int | gate.Hold:
+    now = night.host.now()
+    standings = [night.ledger.standing(agent, now) for agent in night.agents]
+    return gate.choose(standings, night.options.levels, night.options.reset_margin, now)
+
+
+def _wait(night: Night, hold: gate.Hold) -> End | None:
+    """Until the hold ends or changes: another terminal may see the window reset early."""
+    now = night.host.now()
+    if end := verdict.before_wait(hold, night.tally, night.options, night.deadline, now):
+        return end
+    night.enter(runs.WAITING, hold.until)
+    night.log(journal.WAIT_STARTED, until=times.iso(hold.until), why=hold.why)
+    if hold.until - now > gate.LONGEST_BACKOFF:
+        message = f"{hold.why}; waiting until {times.clock(hold.until, now)}."
+        commands.notify(night, "wait", message, until=times.iso(hold.until))
+    while _choose(night) == hold and not (night.cut_short() or night.asked_to_stop()):
+        night.host.nap(hold.until - night.host.now())
+    night.log(journal.WAIT_ENDED)
+    if not hold.backoff:
+        night.tally = replace(night.tally, troubled_since=None)
+    return None
+
+
+def _work(night: Night, agent: Agent) -> End | None:
+    if not night.options.allow_billing and (source := agent.billing()):
+        return verdict.would_bill(agent.title, source)
+    for folder in (night.run.project, night.place.path):
+        if shutil.disk_usage(folder).free < _LEAST_FREE:
+            raise OSError(errno.ENOSPC, "No space left on device", folder)
+    began = night.host.tick()
+    result = session.work(night, agent)
+    result = replace(result, accepted=_accept(night, agent, result))
+    night.tally, end = verdict.after(night.tally, result, night.options, night.host.now())
+    while night.host.tick() < began + _FLOOR:
+        night.host.nap(began + _FLOOR - night.host.tick())
+    return end or _reckon_with(night, agent, result)
+
+
+def _accept(night: Night, agent: Agent, result: Result) -> bool:
+    """Commit and check, where they are due. True if nothing stands against a DONE."""
+    options = night.options
+    to_commit, to_check = options.commit and result.replied, options.check and result.signal == handoff.DONE
+    if night.cut_short():
+        return not (to_commit or to_check)
+    committed = not to_commit or commands.commit(night, agent.title)
+    return (not to_check or commands.check(night)) and committed
+
+
+def _reckon_with(night: Night, agent: Agent, result: Result) -> End | None:
+    """What the session's end means for its agent. A wall backs off too, in case it named no reset."""
+    kind, why = result.ending
+    if result.progress or kind not in (watch.FAULT, watch.WALL):
+        night.ledger.recovered(agent)
+    if kind in (watch.FAULT, watch.WALL):
+        night.ledger.back_off(agent, night.host.now())
+    if kind == watch.LOGIN:
+        night.agents.remove(agent)
+        if not night.agents:
+            return End(runs.STOPPED, f"{agent.title} is not logged in: {why}", verdict.WOULD_BILL)
+        night.log(journal.REMARK, text=f"{agent.title} is not logged in any more, so it is left out.")
+    return None
