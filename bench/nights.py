@@ -26,7 +26,9 @@ def play(number: int) -> tuple[Counter[str], list[float]]:
     team = list(TEAMS)[number % 2]
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as scratch:
         world = simulation.night(number // 2, TEAMS[team], Path(scratch))
-    world.counts[f"seconds worked {team}"] = world.counts.pop("seconds worked", 0)
+    worked = world.counts.pop("seconds worked", 0)
+    if world.endless:
+        world.counts.update({f"seconds {team}": worked, f"nights {team}": 1})
     if broken := [promise for promise in PROMISES if world.counts[promise]]:
         print(f"night {number}: {', '.join(broken)}")
     return world.counts, world.idle
@@ -40,9 +42,8 @@ def main(nights: int) -> int:
             idle += waits
     print(f"{nights:,} nights")
     for team in TEAMS:
-        print(
-            f"hours worked a night, {team}: {counts.pop(f'seconds worked {team}') / 3600 / (nights / 2):.1f}"
-        )
+        hours = counts.pop(f"seconds {team}") / counts.pop(f"nights {team}") / 3600
+        print(f"hours worked of 12 on a task that outlasts the night, {team}: {hours:.1f}")
     print(f"idle after a reset, of {len(idle):,}: median {statistics.median(idle):.1f} s, ", end="")
     print(
         f"99th percentile {statistics.quantiles(idle, n=100)[-1]:.1f} s (the margin is {simulation.MARGIN} s)"

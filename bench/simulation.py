@@ -102,6 +102,7 @@ class World(Host):
         self.project, self.counts = project, Counter[str]()
         self.wall, self.awake = float(EVENING), 0.0
         self.work_left = dice.choice([15, 40, 1000])
+        self.endless = self.work_left == 1000
         self.checked = dice.random() < 0.7
         self.vendors = {
             name: Vendor(

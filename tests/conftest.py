@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from tests.support import programs
 from tests.support.claude import Claude
 from tests.support.codex import Codex
+from tests.support.hooks import Session
 from tests.support.scratch import Scratch
 
 settings.register_profile(
@@ -44,6 +45,13 @@ def scratch(monkeypatch):
     home = os.environ.get("HOME", "")
     shutil.rmtree(place.root, ignore_errors=True)
     assert home.startswith(str(place.root)), "the test left its scratch home"
+
+
+@pytest.fixture
+def session(scratch):
+    """A made-up session whose compaction point is 450,000."""
+    scratch.write(scratch.home / ".claude/settings.json", {"autoCompactWindow": 483_000})
+    return Session(scratch)
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -55,6 +57,9 @@ def tower() -> None:
 
 
 def main() -> None:
+    # Most commands are over in a moment, a tenth of which would go on looking for garbage among the imports.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A model's words may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -12,7 +12,8 @@ from tower.project import folder, handoff, runs
 from tower.store import files, paths
 
 _ADDITION = "## Added by Tower"
-_ADDITIONS_KEPT = 3
+_ADDITIONS_KEPT = 5
+_RESCUED = "## The text above may have been cut short. The handoff before it"
 _ADDED = re.compile(rf"(?m)^{_ADDITION}.*\n(?:>.*\n)*\n?")
 
 
@@ -23,7 +24,6 @@ class Desk:
         self._kept = place.last_kept()
         self._seen: tuple[int, int, int] | None = None
         self._written = False
-        self.displaced = ""  # The version before one that no tool was seen to finish writing.
 
     def lay_out(self) -> str:
         """Before a session: the handoff in its place, and no signal. Gives the handoff."""
@@ -39,34 +39,35 @@ class Desk:
     def signal(self) -> str | None:
         return handoff.signal(files.decode(folder.read(self._project, folder.SIGNAL, 4096) or b""))
 
-    def keep(self) -> None:
-        """Copy the handoff if it has changed. A blank one is a write that was cut short."""
+    def keep(self, *, suspect: bool = False) -> None:
+        """Copy the handoff if it has changed. A blank one is a write that was cut short.
+
+        So may a `suspect` one be, whose writer died. It is kept with the one before it quoted beneath.
+        """
         if (stamp := self._stamp()) == self._seen:
             return
         raw = folder.read(self._project, folder.HANDOFF, runs.LARGEST_HANDOFF + 1) or b""
         if len(raw) > runs.LARGEST_HANDOFF:
             raise TowerError(f"{self._path} is over {runs.LARGEST_HANDOFF // 2**20} MB", status=2)
-        if files.decode(raw).strip():
+        if written := files.decode(raw).strip():
+            doubtful = suspect and self._kept and raw != self._kept
+            self._store(_with_section(written, _RESCUED, self.text()) if doubtful else raw)
             self._written = True
-            self._store(raw)
         self._seen = stamp
 
-    def settle(self) -> bool:
+    def settle(self, *, suspect: bool = False) -> bool:
         """Keep the handoff, or put the last one back. True if one was written since `lay_out`."""
-        before = self.text()
-        self.keep()
-        self.displaced = "" if before == self.text() else before
+        self.keep(suspect=suspect)
         if self._kept and folder.read(self._project, folder.HANDOFF, runs.LARGEST_HANDOFF) != self._kept:
             self._put(self._kept)
         return self._written
 
     def add(self, title: str, facts: list[str]) -> None:
-        """Quoted, so that nothing in `facts` passes for an item or a heading. Only the latest few stay."""
+        """Only the latest few additions stay, so that a run of crashes cannot swell the handoff."""
         old = self.text()
         surplus = len(_ADDED.findall(old)) - _ADDITIONS_KEPT + 1
         old = _ADDED.sub("", old, count=surplus) if surplus > 0 else old
-        quoted = "".join(f"> {line}\n" for fact in facts for line in text.printable(fact).splitlines())
-        raw = f"{old.rstrip()}\n\n{_ADDITION}: {title}\n{quoted}".lstrip().encode()
+        raw = _with_section(old, f"{_ADDITION}: {title}", "\n".join(filter(None, facts)))
         self._store(raw)
         self._put(raw)
 
@@ -100,3 +101,9 @@ class Desk:
     def _remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(self._project, name))
+
+
+def _with_section(old: str, heading: str, body: str) -> bytes:
+    """Quoted, so that nothing in `body` passes for an item or a heading."""
+    quoted = "".join(f"> {line}\n" for line in text.printable(body).splitlines())
+    return f"{old.rstrip()}\n\n{heading}\n{quoted}".lstrip().encode("utf-8", "replace")

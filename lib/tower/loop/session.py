@@ -34,13 +34,14 @@ def work(night: Night, agent: Agent) -> Result:
     seen = Watch(terms.levels, options.idle_timeout, night.host.tick())
     ending = _follow(night, agent, launch, prompt.compose(run, agent, options, received, key), seen)
 
-    signal, written, change = night.desk.signal(), night.desk.settle(), night.tree.since(before)
+    signal, change = night.desk.signal(), night.tree.since(before)
+    written = night.desk.settle(suspect=not signal and ending.kind in (watch.CRASH, watch.CUT, watch.IDLE))
     progress = any(change) or handoff.closed_any(received, night.desk.text())
     active = bool(seen.replies or written or progress or signal)
     if active:
         run.author, run.feedback = agent.title if written else run.author, ""
         if not written or (ending.kind != watch.CLEAN and not signal):
-            account_for(night, f"session {run.sessions} ({agent.title})", ending, seen.last_words, change)
+            account_for(night, f"session {run.sessions} ({agent.title})", ending.why, seen.last_words, change)
     night.log(
         journal.SESSION_ENDED,
         session=run.sessions,
@@ -113,20 +114,18 @@ def _iso(at: float | None) -> str | None:
     return times.iso(at) if at else None
 
 
-def account_for(night: Night, session: str, ending: Ending, last_words: str, change: Change) -> None:
+def account_for(night: Night, session: str, why: str, last_words: str, change: Change) -> None:
     """Add to the handoff what the loop knows of a session that left none, or may have gone on past it."""
     status = (
         [f"{letters} {name}" for name, letters in night.tree.dirty().items()] if night.tree.in_git() else []
     )
     facts = [
-        f"The handoff may lack this session's work. How it ended: {ending.why}.",
+        f"The handoff may lack this session's work. How it ended: {why}.",
         f"Its last message: {last_words}" if last_words else "",
         *_listed("Files that it touched, which may be unfinished:", change.files),
         *_listed("Its commits:", change.commits),
         *_listed("git status:", status),
     ]
-    if night.desk.displaced and ending.kind in (watch.CRASH, watch.CUT, watch.IDLE):
-        facts += ["It may have died while writing the handoff. The one before was:", night.desk.displaced]
     night.desk.add(session, facts)
 
 

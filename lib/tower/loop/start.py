@@ -17,7 +17,7 @@ from tower.clients import agent as agents
 from tower.core import text
 from tower.core.errors import TowerError
 from tower.core.loose import Json
-from tower.loop import commands, session, supervisor, verdict, watch
+from tower.loop import commands, session, supervisor, verdict
 from tower.loop.host import Host
 from tower.loop.night import Night
 from tower.loop.options import Options
@@ -62,7 +62,7 @@ def _alone(place: runs.Place) -> Iterator[None]:
     paths.private(place.path)
     try:
         lock = filelock.FileLock(place.lock, mode=0o600).acquire(
-            timeout=0.5
+            timeout=1
         )  # A reader holds it for an instant.
     except filelock.Timeout:
         other = (files.read_text(place.owner) or "unknown").strip()
@@ -132,7 +132,7 @@ def _begin(night: Night, request: Request, resumed: bool) -> None:
     if request.recheck:
         night.ledger.recheck(night.host.now())
     if resumed:
-        night.desk.lay_out()
+        night.desk.settle(suspect=died)
     else:
         night.desk.clear()
     night.enter(runs.WORKING)
@@ -144,8 +144,7 @@ def _begin(night: Night, request: Request, resumed: bool) -> None:
     }
     night.log(journal.RUN_STARTED, **facts, carry_on=_carry_on(night))
     if died and record.sessions:
-        killed = watch.Ending(watch.CUT, "the loop was killed")
-        session.account_for(night, f"session {record.sessions}", killed, "", Change([], []))
+        session.account_for(night, f"session {record.sessions}", "the loop was killed", "", Change([], []))
 
 
 def _see_out(night: Night, remarks: list[str]) -> End:

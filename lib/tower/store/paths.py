@@ -23,15 +23,13 @@ def config_dir() -> str:
 
 
 def data_dir() -> str:
-    """platformdirs' data folder, worked out by hand because the statusline writes there."""
+    """This and the cache folder are platformdirs', whose import alone would double the statusline's time."""
     mac = sys.platform == "darwin"
     return _under("XDG_DATA_HOME", "~/Library/Application Support" if mac else "~/.local/share")
 
 
 def cache_dir() -> str:
-    import platformdirs  # Never reached from the hot path.
-
-    return platformdirs.user_cache_dir("tower")
+    return _under("XDG_CACHE_HOME", "~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
 
 
 def _under(variable: str, default: str) -> str:

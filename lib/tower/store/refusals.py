@@ -6,8 +6,6 @@ import json
 import os
 from collections.abc import Callable
 
-from filelock import FileLock
-
 from tower.core import loose, times
 from tower.core.quota import Account, Refusal
 from tower.store import files, paths
@@ -34,6 +32,8 @@ def known(now: float) -> dict[Account, list[Refusal]]:
 
 def revise(account: Account, change: Callable[[list[Refusal]], list[Refusal]], now: float) -> None:
     """Replace an account's refusals by `change` of them. Those that ended a day ago are dropped."""
+    from filelock import FileLock  # Slow to import, and readers do without it.
+
     paths.private(paths.data_dir())
     with FileLock(_path() + ".lock"):
         everyone = known(now - times.DAY)

@@ -1,0 +1,128 @@
+"""Eviction."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.hooks import sample
+
+FILLER = [f"compiling error_handler_{number}.c with -Werror: 0 errors" for number in range(400)]
+LOG = "\n".join(["FIRST", *FILLER[:200], "main.c:7: error: no such thing", *FILLER[200:], "LAST"])
+
+
+def evicted(session, tool, result, command="make"):
+    outputs = session.outputs(
+        "PostToolUse", tool_name=tool, tool_input={"command": command}, tool_response=result
+    )
+    return json.loads(outputs[0]).get("hookSpecificOutput", {}).get("updatedToolOutput") if outputs else None
+
+
+def bash(stdout, **more):
+    return sample("hooks/PostToolUse-Bash.json")["tool_response"] | {"stdout": stdout, **more}
+
+
+def saved(preview):
+    return Path(re.search(r"(?m)^/.*", preview)[0])
+
+
+def test_long_bash_output_is_saved_whole_and_replaced_by_its_head_errors_and_tail(session):
+    result = evicted(session, "Bash", bash(LOG))
+
+    preview = result["stdout"]
+    assert result.keys() == bash("").keys() and len(preview) <= 3000 and f"{len(LOG):,}" in preview
+    assert re.search(r"FIRST\n.*between ---\nmain.c:7: error: no such thing\n--- end.*LAST$", preview, re.S)
+    assert saved(preview).read_text() == LOG
+    assert saved(preview).parent == session.transcript.with_suffix("") / "tool-results"
+
+
+def test_where_the_client_has_cut_the_output_its_full_file_is_used(session, scratch):
+    whole = scratch.write(session.transcript.with_suffix("") / "tool-results/b1.txt", LOG * 3 + " TRUE TAIL")
+
+    result = evicted(session, "Bash", bash(LOG[:5000], persistedOutputPath=str(whole), persistedOutputSize=1))
+
+    assert result["stdout"].endswith("TRUE TAIL") and saved(result["stdout"]) == whole
+    assert "persistedOutputPath" not in result
+
+
+@pytest.mark.parametrize("letter", ["x", "한", "😀"])
+def test_one_giant_line_is_handled(session, letter):
+    preview = evicted(session, "Bash", bash(f"A{letter * 50_000} TypeError: bad {letter * 50_000}Z"))[
+        "stdout"
+    ]
+
+    assert (
+        len(preview) <= 3000
+        and f"A{letter}" in preview
+        and "TypeError: bad" in preview
+        and preview.endswith("Z")
+    )
+
+
+def test_of_many_errors_the_first_and_the_last_are_shown(session):
+    errors = [
+        f"FAILED test_{'abcdefghij'[n % 10]}{'klmnopqrst'[n // 10]} " + "because " * 20 for n in range(100)
+    ]
+
+    preview = evicted(session, "Bash", bash("\n".join([*FILLER, *errors, *FILLER])))["stdout"]
+
+    assert len(preview) <= 3000 and all(it in preview for it in ("some of the error", "test_ak", "test_jt"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat a",
+        " sed -n 1,900p a",
+        "git diff",
+        "git -C x --no-pager show",
+        "cd 'a b' && tail -n 900 a",
+        "LANG=C /bin/cat a",
+    ],
+)
+def test_what_the_model_asked_to_read_stays(session, command):
+    assert evicted(session, "Bash", bash(LOG), command) is None
+
+
+@pytest.mark.parametrize("command", ["make | tail -n 9999", "catalog", "sed s/a/b/ a", "git difftool"])
+def test_other_commands_do_not(session, command):
+    assert evicted(session, "Bash", bash(LOG), command)
+
+
+@pytest.mark.parametrize(
+    ("tool", "shape"),
+    [
+        ("Bash", bash),
+        ("Grep", lambda text: sample("hooks/PostToolUse-Grep.json")["tool_response"] | {"content": text}),
+        (
+            "WebFetch",
+            lambda text: sample("hooks/PostToolUse-WebFetch.json")["tool_response"] | {"result": text},
+        ),
+        ("mcp__a__b", lambda text: [{"type": "text", "text": text}, {"type": "image", "data": "AA=="}]),
+        ("mcp__a__b", lambda text: text),
+    ],
+)
+def test_once_the_context_is_urgent_any_result_over_8000_is_evicted_in_its_own_shape(session, tool, shape):
+    assert evicted(session, tool, shape(LOG[:9000])) is None
+    session.replied(330_000)
+
+    result = evicted(session, tool, shape(LOG[:9000]))
+
+    preview = json.loads(re.search(r'"\[tower\](\\.|[^"])*"', json.dumps(result))[0])
+    assert result == shape(preview) and saved(preview).read_text() == LOG[:9000]
+    assert evicted(session, tool, shape(LOG[:8000])) is None
+
+
+def test_a_read_and_a_subagents_report_stay_even_then(session):
+    session.replied(440_000)
+
+    assert evicted(session, "Read", {"type": "text", "file": {"content": LOG}}) is None
+    assert evicted(session, "Agent", {"content": [{"type": "text", "text": LOG}]}) is None
+
+
+def test_if_saving_fails_the_original_goes_through_and_the_fault_is_logged(session, scratch):
+    scratch.write(session.transcript.with_suffix(""), "a file where the folder should be")
+
+    assert evicted(session, "Bash", bash(LOG)) is None
+    assert "NotADirectoryError" in (scratch.state / "faults.log").read_text()

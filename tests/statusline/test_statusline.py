@@ -1,0 +1,123 @@
+import json
+import re
+import time
+
+import pytest
+
+from tests.support import programs
+from tests.support.hooks import HOUR, Session, sample, stored
+from tower.clients import wiring
+from tower.core import times
+from tower.core.quota import Account, Figure
+from tower.store import state
+
+
+def believe(percent, ago, resets_at):
+    with state.editing(time.time()) as current:
+        current.believe(
+            Account("claude", "default"), {"five_hour": Figure(percent, resets_at)}, time.time() - ago
+        )
+
+
+def test_the_line_has_the_model_the_context_against_the_compaction_point_and_both_windows(session):
+    assert re.fullmatch(
+        r"Opus 5.5 · context 72% \(324k/450k\) · 5-hour 62% \(resets in 59m\) "
+        r"· weekly 41% \(resets in 3d0h\)",
+        session.status(62.5, 41, context=324_000),
+    )
+
+
+@pytest.mark.parametrize("path", sorted((programs.SAMPLES / "statusline").iterdir()), ids=lambda it: it.stem)
+def test_every_real_payload_gives_a_line_with_no_invented_zero(session, scratch, path):
+    line = session.statusline(path.read_text())
+
+    assert "5-hour" in line and " 0%" not in line
+    assert not (scratch.state / "faults.log").exists()
+
+
+@pytest.mark.parametrize("columns", [5, 20, 40, 60, 80, 120])
+def test_the_line_fits_the_terminal_and_keeps_the_5_hour_window(session, columns):
+    line = session.status(62, 41, context=324_000, env={"COLUMNS": str(columns)})
+
+    assert 0 < len(line) <= columns and ("62%" in line or columns < 20)
+
+
+def test_each_level_has_its_colour_and_a_models_name_cannot_steer_the_terminal(session):
+    lines = [session.status(used, env={"NO_COLOR": ""}) for used in (59, 60, 85, 95)]
+
+    assert len({re.search(r"\x1b\[([\d;]+)m5-hour", line)[1] for line in lines}) == 4
+    assert "\x1b" not in session.status(5, model={"display_name": "\x1b]0;x\x07"})
+
+
+def test_an_old_reading_shows_its_age_and_a_steady_climb_its_forecast(session):
+    believe(40, 45 * 60, session.reset)
+    assert "45m old" in session.status()
+
+    for percent, ago in ((60, 600), (70, 300)):
+        believe(percent, ago, session.reset)
+    assert "at this pace, full by" in session.status(80) + session.status(80)
+    assert "at this pace, full by" in session.prompt()
+
+
+@pytest.mark.parametrize("used", [1776950400, -3, float("nan"), True, "62"])
+def test_a_figure_that_makes_no_sense_is_unknown(session, used):
+    assert "5-hour UNKNOWN" in session.status(used)
+    assert session.prompt() == ""
+
+
+@pytest.mark.parametrize(
+    "given", ["", '{"rate_limits": {"five_hour": null}}', "{}", '{"rate_limits": {"five_h']
+)
+def test_with_nothing_usable_a_line_still_prints_and_readings_stay(session, scratch, given):
+    session.status(62)
+    before = stored(scratch)
+
+    assert "5-hour 62%" in session.statusline(given)
+    assert stored(scratch) == before
+
+
+def test_a_reset_given_as_iso_text_is_read(session, scratch):
+    session.status((62, "2100-01-01T01:00:00.5+01:00"))
+
+    assert times.moment(stored(scratch)["resets_at"]) == 4_102_444_800.5
+
+
+def test_an_idle_session_neither_lowers_a_figure_nor_makes_it_look_newer(session, scratch):
+    session.status(20, 20)
+    believe(80, 600, session.reset)
+    Session(scratch, "busy").status(None, 70)
+    before = stored(scratch), stored(scratch, "seven_day")
+
+    assert "5-hour 80%" in session.status(20, 20, replied=False)
+    assert "weekly 70%" in session.status(None, 20, replied=False)
+    assert (stored(scratch), stored(scratch, "seven_day")) == before
+
+
+def test_a_new_reply_is_believed_when_the_vendor_resets_early(session, scratch):
+    session.status(None, 50)
+    Session(scratch, "other").status(None, 100)
+
+    assert "weekly 2%" in session.status(None, 2)
+
+
+def test_a_reading_past_its_reset_is_unknown(session, scratch):
+    believe(100, 20 * HOUR, time.time() - 19 * HOUR)
+
+    assert "5-hour UNKNOWN" in session.status() and session.prompt() == ""
+    assert "has reset" in scratch.tower("usage").stdout
+
+
+def test_each_config_folder_is_an_account_of_its_own(session, scratch):
+    work = Session(scratch, "work", {"CLAUDE_CONFIG_DIR": str(scratch.home / "work")})
+    work.status(95)
+    session.status(5)
+
+    assert "95%" in work.prompt() and session.prompt() == ""
+
+
+@pytest.mark.parametrize("given", [json.dumps(sample("statusline/api-key.json")).encode(), b"\xff not JSON"])
+def test_a_wrapped_statusline_gets_the_same_input_and_alone_prints(scratch, given):
+    command = wiring.statusline_command(wiring.here(), 'cat; echo " it\'s mine"')
+
+    assert scratch.run("sh", "-c", command, input=given).stdout == given + b" it's mine\n"
+    assert (scratch.state / "statusline.ran").exists()
