@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tests.support.hooks import HOUR, Session
+from tower.clients.claude import hooks, transcript
 from tower.core.loop_terms import Levels, Terms
 
 LOOP = Terms("claude:abc", Levels(90, 95, 85)).environment()
@@ -133,8 +134,6 @@ def test_context_is_measured_against_the_point_where_compaction_really_fires(
 
 
 def test_the_hook_waits_for_a_transcript_that_lags(session, monkeypatch):
-    from tower.clients.claude import hooks, transcript
-
     monkeypatch.setattr(transcript, "_LAG", 30)
     session.replied(20_000)
     call = hooks.read(session.common() | {"tool_use_id": "toolu_late", "tool_response": ""})

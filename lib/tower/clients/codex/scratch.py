@@ -25,6 +25,7 @@ enabled = false
 [features]
 plugins = false
 apps = false
+enable_request_compression = false
 
 [projects.{project}]
 trust_level = "trusted"
