@@ -1,4 +1,4 @@
-"""Time and memory of `tower usage` and `tower projects`: `python bench/monitor.py [SCALE...]`.
+"""Time and memory of `tower usage` and `tower projects`: `python -m bench.monitor [SCALE...]`.
 
 Scale 1 is 60 projects and 5,000 rollouts, one of them 2 GB. To spare the disk, that file is a hole with 32 MB
 of records after it. Small scripts stand in for the three clients, so the first run includes their lookups.
@@ -8,22 +8,20 @@ from __future__ import annotations
 
 import json
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
+from bench import timing
+from bench.timing import Cost
 from tower.core import times
 from tower.core.quota import Account, Figure
 from tower.project import folder, journal
 from tower.project.runs import Place, Run
 from tower.store import paths, state
 
-TOWER = Path(sys.executable).parent / "tower"
 PROJECTS, ROLLOUTS, LARGEST = 60, 5000, 2 * 2**30
 RUNS = 9
 NOW = int(time.time())
@@ -38,12 +36,6 @@ CLIENTS = {
     "codex": """echo '{"id": 1, "result": {"rateLimits": {"planType": "plus"}}}'""",
     "agy": f"""[ "$1" = --version ] && echo 1.4.2 || echo '{json.dumps(AGY)}'""",
 }
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
 
 
 def turn(at: float, percent: float) -> bytes:
@@ -101,20 +93,11 @@ def write_projects(home: Path, scale: int) -> None:
 
 
 def run(command: str, *expected: str) -> Cost:
-    started = time.perf_counter()
-    with subprocess.Popen([TOWER, *command.split()], stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, used = os.wait4(process.pid, 0)
-    if status or not all(it in output for it in expected):
-        sys.exit(f"`tower {command}` should have shown {expected}:\n{output}")
-    peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(time.perf_counter() - started, used.ru_utime + used.ru_stime, peak)
+    return timing.run([timing.TOWER, *command.split()], *expected)
 
 
 def typical(measure: Callable[[], Cost]) -> Cost:
-    seconds, cpu_seconds, megabytes = zip(*(measure() for _ in range(RUNS)), strict=True)
-    return Cost(statistics.median(seconds), statistics.median(cpu_seconds), max(megabytes))
+    return timing.typical(measure() for _ in range(RUNS))
 
 
 def measure_at(scale: int, home: Path) -> dict[str, Cost]:
@@ -150,8 +133,7 @@ def main() -> None:
         size = f"{PROJECTS * scale} projects, {ROLLOUTS * scale:,} rollouts"
         with tempfile.TemporaryDirectory(prefix="tower-bench-") as home:
             for case, cost in measure_at(scale, Path(home)).items():
-                figures = f"{cost.seconds:.2f} s | {cost.cpu_seconds:.2f} s | {cost.megabytes:.0f} MB"
-                print(f"| {size} | {case} | {figures} |", flush=True)
+                print(f"| {size} | {case} | {cost.cells()} |", flush=True)
 
 
 if __name__ == "__main__":

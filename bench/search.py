@@ -1,4 +1,4 @@
-"""Time and memory of `tower search`, as whole processes: `python bench/search.py [MEGABYTES...]`.
+"""Time and memory of `tower search`, as whole processes: `python -m bench.search [MEGABYTES...]`.
 
 The text is Python's own manual and library, with made-up logs and Korean prompts. Real transcripts are
 mostly bookkeeping and copies, which are not indexed; these have none, so they are the hard case.
@@ -7,22 +7,19 @@ mostly bookkeeping and copies, which are not indexed; these have none, so they a
 from __future__ import annotations
 
 import json
-import os
 import random
 import re
-import statistics
-import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import NamedTuple
 
-TOWER = Path(sys.executable).parent / "tower"
+from bench import timing
+from bench.timing import Cost
+
 NEEDLE = "error: undefined reference to quokka_handshake"
 QUERIES = {
     "Query, rare words": "quokka handshake",
@@ -35,12 +32,6 @@ KOREAN = (
 )
 OTHER_INDEXES = 50
 RUNS = 7
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
 
 
 class Author:
@@ -95,28 +86,11 @@ class Author:
                     file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
 
 
-def search(home: Path, *arguments: str, session: str = "") -> tuple[Cost, str]:
-    environment = {"HOME": str(home), "TOWER_STATE_DIR": str(home / "state"), "LANG": "C.UTF-8"}
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [TOWER, "search", *arguments],
-        cwd=home / "project",
-        env=environment | {"CLAUDE_CODE_SESSION_ID": session},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    assert status == 0 and "To see one whole" in output, output
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak), output
-
-
-def median(costs: list[Cost]) -> Cost:
-    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+def search(home: Path, query: str, *expected: str, session: str = "") -> Cost:
+    env = {"HOME": str(home), "TOWER_STATE_DIR": str(home / "state"), "CLAUDE_CODE_SESSION_ID": session}
+    return timing.run(
+        [timing.TOWER, "search", query], "To see one whole", *expected, env=env, cwd=home / "project"
+    )
 
 
 def measure(home: Path, megabytes: int, sessions: int) -> Iterator[tuple[str, Cost]]:
@@ -129,26 +103,25 @@ def measure(home: Path, megabytes: int, sessions: int) -> Iterator[tuple[str, Co
     for session in range(sessions):
         author.extend(folder / f"{session}.jsonl", project, megabytes * 2**20 // sessions)
 
-    cost, output = search(home, "quokka handshake")
-    assert NEEDLE in output, output
+    cost = search(home, "quokka handshake", NEEDLE)
     size = sum(path.stat().st_size for path in home.rglob("*.sqlite"))
     yield f"First search, making an index of {size / 2**20:.0f} MB", cost
     for name, query in QUERIES.items():
-        yield name, median([search(home, query)[0] for _ in range(RUNS)])
+        yield name, timing.typical([search(home, query) for _ in range(RUNS)])
 
     costs = []
     for _ in range(RUNS):
         author.extend(folder / "0.jsonl", project, 100_000)
-        costs.append(search(home, "quokka handshake")[0])
-    yield "Query, after 100 KB more", median(costs)
+        costs.append(search(home, "quokka handshake"))
+    yield "Query, after 100 KB more", timing.typical(costs)
 
     if sessions >= OTHER_INDEXES:
         for session in range(OTHER_INDEXES):
             search(home, "self", session=str(session))
-        costs = [search(home, "quokka handshake")[0] for _ in range(RUNS)]
-        yield f"Query, beside {OTHER_INDEXES} other indexes", median(costs)
+        costs = [search(home, "quokka handshake") for _ in range(RUNS)]
+        yield f"Query, beside {OTHER_INDEXES} other indexes", timing.typical(costs)
         (folder / "1.jsonl").unlink()
-        yield "Query, after a transcript is deleted", search(home, "quokka handshake")[0]
+        yield "Query, after a transcript is deleted", search(home, "quokka handshake")
 
 
 def main() -> None:
@@ -158,8 +131,7 @@ def main() -> None:
             history = f"{megabytes} MB, " + ("one session" if sessions == 1 else f"{sessions} sessions")
             with tempfile.TemporaryDirectory(prefix="tower-bench-") as home:
                 for step, cost in measure(Path(home).resolve(), megabytes, sessions):
-                    figures = f"{cost.seconds:.2f} s | {cost.cpu_seconds:.2f} s | {cost.megabytes:.0f} MB"
-                    print(f"| {history} | {step} | {figures} |", flush=True)
+                    print(f"| {history} | {step} | {cost.cells()} |", flush=True)
 
 
 if __name__ == "__main__":

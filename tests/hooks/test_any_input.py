@@ -64,6 +64,7 @@ def test_any_input_gives_exit_0_valid_output_and_a_state_that_parses(scratch, sc
 def test_no_input_is_even_a_fault(scratch, monkeypatch, given, flags):
     """In this process, which allows many more examples."""
     monkeypatch.setattr(stdio, "take", lambda: given)
+    monkeypatch.setattr(stdio, "leave", lambda: None)
     monkeypatch.setattr(sys, "argv", ["hook", *flags])
     monkeypatch.setattr(sys, "path", list(sys.path))
     for script in set(SCRIPTS) - {"hooks/post_tool_use.py"}:  # A saved output that is gone is a real fault.
@@ -99,7 +100,6 @@ ALLOWED = {
     "re",
     "stat",
     "time",
-    "typing",
     "zlib",
 }
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
 
 from tower.core import loose
+from tower.core.light import NamedTuple, Protocol
 from tower.core.loose import Json
 from tower.core.marks import Usage
 from tower.core.quota import Account, Figure

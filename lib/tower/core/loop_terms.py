@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from tower.core import loose
+from tower.core.light import NamedTuple
 from tower.core.quota import FIVE_HOUR
 
 SESSION_VARIABLE = "TOWER_LOOP_SESSION"

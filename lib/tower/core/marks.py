@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from tower.core.light import NamedTuple
 from tower.core.merge import Report
 
 # Copies of a hook start together. The same occasion any later is a new one.

@@ -6,9 +6,8 @@ figure nor the highest is right. A figure is believed when it is news to the ses
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tower.core import forecast, quota
+from tower.core.light import NamedTuple
 from tower.core.quota import Figure, Reading
 
 

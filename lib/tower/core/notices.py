@@ -6,9 +6,8 @@ A notice states a figure and what follows from it, calmly: a shouted order is re
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tower.core import forecast, quota, text, times
+from tower.core.light import NamedTuple
 from tower.core.loop_terms import Levels
 from tower.core.marks import Told
 from tower.core.quota import FIVE_HOUR, LABELS, WINDOWS, Reading

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tower.core import loose, times
+from tower.core.light import NamedTuple
 
 FIVE_HOUR = "five_hour"
 SEVEN_DAY = "seven_day"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import time
-from datetime import datetime, timezone
 
 from tower.core import loose
+from tower.core.light import datetime, timezone
 
 MINUTE = 60
 HOUR = 60 * MINUTE

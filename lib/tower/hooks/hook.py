@@ -83,6 +83,7 @@ def run(event: str, serve: Callable[[Hook], None]) -> None:
         answer.to_person.append(f"[tower] Fault: {boundary.unlogged}. `tower doctor` says more.")
     with boundary.around("output"):
         stdio.give(hook_call.output(event, answer).encode("utf-8", "replace"))
+    stdio.leave()
 
 
 def _client(codex: bool) -> Client:

@@ -7,9 +7,9 @@ import re
 import time
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
 
 from tower.core import text
+from tower.core.light import BinaryIO
 from tower.core.notices import PREFIX
 from tower.store import files, paths
 

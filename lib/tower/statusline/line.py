@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tower.core import forecast, quota, text, times
+from tower.core.light import NamedTuple
 from tower.core.notices import Policy
 from tower.core.quota import FIVE_HOUR, SEVEN_DAY, Reading
 

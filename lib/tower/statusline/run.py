@@ -33,6 +33,7 @@ def main() -> None:
             stdio.pass_on(raw)
         else:
             stdio.give(_line(status, current, boundary, now).encode("utf-8", "replace") + b"\n")
+    stdio.leave()
 
 
 def _record(status: Status, now: float) -> state.State:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
 
 from tower.core import notices
 from tower.core.errors import TowerError
+from tower.core.light import Any
 from tower.core.loose import Json
 from tower.store import files, paths, settings
 from tower.store.settings import SETTINGS

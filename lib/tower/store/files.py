@@ -8,16 +8,16 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import BinaryIO, Union
 
-AnyPath = Union[str, "os.PathLike[str]"]
+from tower.core.light import BinaryIO
+
 LONGEST_LINE = 16 * 2**20
 _BLOCK = 2**15
 _SKIM_FOR = 2
 _SKIMMED_END = 8 * 2**20
 
 
-def open_regular(path: AnyPath) -> BinaryIO:
+def open_regular(path: str | os.PathLike[str]) -> BinaryIO:
     """Open for reading, refusing a pipe or a device, on which a read could wait for ever."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -26,7 +26,7 @@ def open_regular(path: AnyPath) -> BinaryIO:
     return open(descriptor, "rb", buffering=_BLOCK)
 
 
-def read_bytes(path: AnyPath, limit: int = -1) -> bytes | None:
+def read_bytes(path: str | os.PathLike[str], limit: int = -1) -> bytes | None:
     """The file's first `limit` bytes, or None if there is no such file."""
     try:
         with open_regular(path) as file:
@@ -49,12 +49,14 @@ def decode(raw: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: AnyPath, limit: int = -1) -> str | None:
+def read_text(path: str | os.PathLike[str], limit: int = -1) -> str | None:
     raw = read_bytes(path, limit)
     return None if raw is None else decode(raw)
 
 
-def replace(path: AnyPath, data: bytes, *, mode: int = 0o600, durable: bool = True, aside: str = "") -> None:
+def replace(
+    path: str | os.PathLike[str], data: bytes, *, mode: int = 0o600, durable: bool = True, aside: str = ""
+) -> None:
     """Write aside and rename, so that a reader or a crash sees the old file or the new, never a part.
 
     A writer that holds a lock can name `aside`, and so reuse what a killed writer left.
@@ -73,7 +75,7 @@ def replace(path: AnyPath, data: bytes, *, mode: int = 0o600, durable: bool = Tr
         raise
 
 
-def append(path: AnyPath, line: str) -> int:
+def append(path: str | os.PathLike[str], line: str) -> int:
     """Add a line, on a line of its own even after a torn one. Gives the file's new size."""
     with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
         size = file.tell()

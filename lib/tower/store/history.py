@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 from contextlib import suppress
-from typing import NamedTuple
 
 from tower.core import loose, times
+from tower.core.light import NamedTuple
 from tower.core.quota import Account
 from tower.store import files, paths
 

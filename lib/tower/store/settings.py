@@ -6,9 +6,8 @@ tighten the loop's limits.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tower.core import loose
+from tower.core.light import NamedTuple
 
 ANYWHERE, LOWER_ONLY, USER_ONLY = "anywhere", "lower only", "user only"
 SWITCH, PERCENT, COUNT, SIZE, TEXT, ARGUMENTS = "switch", "percent", "count", "size", "text", "arguments"

@@ -75,10 +75,12 @@ class State:
         """The session that bears the mark `loop`."""
         return next((key for key, it in self._sessions.items() if loose.obj(it).get("loop") == loop), None)
 
-    def document(self, now: float) -> Json:
-        kept = {*self._recent(False, now - _SESSION_LIFE), *self._recent(True, now - _SUBAGENT_LIFE)}
-        sessions = {key: entry for key, entry in self._sessions.items() if key in kept}
-        return {"version": VERSION, "accounts": self._accounts, "sessions": sessions}
+    def text(self, now: float) -> str:
+        """Readings are indented. A session takes one line, which is quicker to write and to read past."""
+        kept = [*self._recent(False, now - _SESSION_LIFE), *self._recent(True, now - _SUBAGENT_LIFE)]
+        sessions = ",".join(f"\n    {json.dumps(key)}: {json.dumps(self._sessions[key])}" for key in kept)
+        top = json.dumps({"version": VERSION, "accounts": self._accounts}, indent=2, ensure_ascii=False)
+        return top.removesuffix("\n}") + f',\n  "sessions": {{{sessions}\n  }}\n}}\n'
 
     def _recent(self, subagents: bool, since: float) -> list[str]:
         return [
@@ -114,8 +116,7 @@ def editing(now: float) -> Iterator[State]:
         state = _read()
         yield state
         if state.changed:
-            text = json.dumps(state.document(now), indent=2, ensure_ascii=False) + "\n"
-            raw = text.encode("utf-8", "backslashreplace")
+            raw = state.text(now).encode("utf-8", "backslashreplace")
             files.replace(path(), raw, durable=False, aside=path() + ".tmp")
             history.add(state.steps)
     finally:

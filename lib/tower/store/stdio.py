@@ -33,6 +33,11 @@ def pass_on(raw: bytes) -> None:
             raw = os.read(0, 2**16)
 
 
+def leave() -> None:
+    """Exit 0 without taking the interpreter apart, which is a sixth of a hook's time. Nothing is buffered."""
+    os._exit(0)
+
+
 def give(raw: bytes) -> None:
     rest = memoryview(raw)
     while rest:

@@ -30,6 +30,12 @@ _SMALL_MODELS = (
 _OUTPUT_RESERVE = 20_000
 
 
+def context_tokens(usage: Json) -> int:
+    """The count that the client compares with that point, from a reply's usage."""
+    parts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    return sum(loose.count(usage.get(name)) for name in parts)
+
+
 def point(usage: Usage, settings: list[Json], env: Mapping[str, str]) -> int:
     limit = usage.window or _model_window(usage, env)
     chosen = window_set(usage.model, settings, env)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
-from tower.clients.claude import transcript
+from tower.clients.claude import compaction
 from tower.core import loose, quota
+from tower.core.light import NamedTuple
 from tower.core.loose import Json
 from tower.core.marks import Usage
 from tower.core.merge import Report
@@ -41,7 +41,7 @@ def read(payload: Json, now: float) -> Status:
 
 
 def _usage(context: Json, model: str, now: float) -> Usage | None:
-    counted = transcript.context_tokens(loose.obj(context.get("current_usage")))
+    counted = compaction.context_tokens(loose.obj(context.get("current_usage")))
     tokens = counted or loose.count(context.get("total_input_tokens"))
     window = loose.count(context.get("context_window_size")) or None
     return Usage(tokens, round(now, 3), model, window) if tokens else None

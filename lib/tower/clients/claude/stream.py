@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterator
 
-from tower.clients.claude import permissions, transcript
+from tower.clients.claude import compaction, permissions
 from tower.core import events, loose, quota, text, times
 from tower.core.events import Event
 from tower.core.loose import Json
@@ -78,7 +78,7 @@ class Stream:
         reply = loose.text(message.get("id"))
         if main and (reply != self._reply or not reply):  # There is a record for each block of a reply.
             self._reply, self._error, self._awaited = reply, "", set()
-            tokens = transcript.context_tokens(loose.obj(message.get("usage")))
+            tokens = compaction.context_tokens(loose.obj(message.get("usage")))
             yield events.Replied(tokens, self._point(Usage(tokens, 0, self._model)))
         yield Event()
         for block in map(loose.obj, loose.items(message.get("content"))):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from tower.clients.hook_call import ToolCall
 from tower.core import loose
+from tower.core.light import NamedTuple
 from tower.core.loose import Json
 
 _ASKED_FOR = ("Read", "Agent", "Task", "TaskOutput", "Skill")

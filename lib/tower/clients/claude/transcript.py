@@ -5,21 +5,15 @@ from __future__ import annotations
 import os
 import time
 
-from tower.clients.claude import home
+from tower.clients.claude import compaction, home
 from tower.clients.hook_call import Call, Sighting
 from tower.core import loose, times
-from tower.core.loose import Json
 from tower.core.marks import Usage
 from tower.store import files
 
 _TAIL = 16 * 2**20
 _LONGEST_REPLY = 2**20
 _LAG = 0.2  # A reply reaches the file up to 100 ms after the hooks for its tools have started.
-_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-
-
-def context_tokens(usage: Json) -> int:
-    return sum(loose.count(usage.get(name)) for name in _COUNTS)
 
 
 def sight(call: Call, stalled_size: int) -> Sighting:
@@ -61,7 +55,7 @@ def _last_reply(path: str, main: bool) -> tuple[Usage | None, bytes]:
             if record.get("subtype") == "compact_boundary":
                 break
             message = loose.obj(record.get("message"))
-            tokens = context_tokens(loose.obj(message.get("usage")))
+            tokens = compaction.context_tokens(loose.obj(message.get("usage")))
             if record.get("type") == "assistant" and tokens and not (main and record.get("isSidechain")):
                 model = loose.text(record.get("requestedModel")) or loose.text(message.get("model"))
                 return Usage(tokens, times.moment(record.get("timestamp")) or 1, model[:100]), line

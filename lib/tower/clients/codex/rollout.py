@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
 
 from tower.clients.codex import home
 from tower.core import loose, quota, times
+from tower.core.light import BinaryIO, NamedTuple
 from tower.core.loose import Json
 from tower.core.quota import Figure
 from tower.store import files
@@ -48,7 +49,7 @@ def parse(line: bytes) -> Record | None:
     return None
 
 
-def backwards(path: files.AnyPath, cap: int = TAIL) -> Iterator[Record]:
+def backwards(path: str | os.PathLike[str], cap: int = TAIL) -> Iterator[Record]:
     """The session's own records in the file's last `cap` bytes, newest first. Raises `OSError`."""
     with files.open_regular(path) as file:
         replayed_until = _end_of_replay(file)
