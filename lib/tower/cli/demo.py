@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import signal
 import sys
 import textwrap
@@ -36,5 +37,9 @@ def command() -> None:
 
 
 def _tell(words: str) -> None:
-    line = textwrap.indent(words, " " * 9)
-    print(click.style(line, fg="cyan") if sys.stdout.isatty() else line, flush=True)
+    """Beneath the loop's own lines, past their timestamps."""
+    indent, terminal = " " * 9, sys.stdout.isatty()
+    width = shutil.get_terminal_size().columns if terminal else 1000
+    for line in words.splitlines():
+        filled = textwrap.fill(line, width, initial_indent=indent, subsequent_indent=indent + "  ")
+        print(click.style(filled, fg="cyan") if terminal else filled, flush=True)
