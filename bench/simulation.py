@@ -15,10 +15,11 @@ from unittest import mock
 from tower.clients.agent import Launch, Setup
 from tower.core import events
 from tower.core.loop_terms import Terms
-from tower.core.quota import FIVE_HOUR, SEVEN_DAY, Account, Figure, Reading, Refusal
+from tower.core.quota import FIVE_HOUR, SEVEN_DAY, Account, Figure, Reading
 from tower.core.times import DAY, HOUR, MINUTE
 from tower.loop import start
 from tower.loop.host import Host
+from tower.loop.request import Request
 from tower.project import folder, runs
 
 EVENING, LENGTH, MARGIN, PAUSE_AT, POINT = 1_800_000_000, 12 * HOUR, 60, 95, 450_000
@@ -41,6 +42,7 @@ class Vendor:
     extra_usage: bool
     title = guidance = "Simulated"
     reports_cost = False
+    model: str | None = "opus"
     model_wall: float = 0
     told: dict[str, float] = field(default_factory=dict)
     pending: list[events.Event] = field(default_factory=list)
@@ -56,9 +58,6 @@ class Vendor:
 
     def readings(self) -> dict[str, Reading]:
         return {}
-
-    def bound_by(self, refusal: Refusal) -> bool:
-        return True
 
     def own_rules(self) -> None:
         return None
@@ -77,7 +76,7 @@ class Vendor:
 class Process:
     happenings: Happenings
     vendor: Vendor | None = None
-    status: int | None = 1
+    status: int | None = None
     errors: str = ""
     stopped: bool = False
 
@@ -268,7 +267,7 @@ def _until_morning(world: World) -> int:
         left = max(1, EVENING + LENGTH - world.wall)
         flags = {"agents": world.names, "check": "check" * world.checked, "max_time": left}
         try:
-            return start.run(start.Request(str(world.project), "Work", flags), lambda _: None, world).status
+            return start.run(Request(str(world.project), "Work", flags), lambda _: None, world).status
         except Killed:
             with open(runs.Place.of(str(world.project)).journal, "a") as journal:
                 journal.write('{"version": 1, "at": "20')

@@ -181,6 +181,8 @@ def test_thresholds_and_switches_are_settings(session, scratch):
         ([("make", "boom")] * 5, [2]),
         ([("make", "a"), ("make", "b"), ("make", "c")], []),
         ([("sleep 5; curl localhost", "down")] * 3, []),
+        ([("python -c 'import time; time.sleep(5)'", "")] * 3, []),
+        ([("jest --watch=false", "boom")] * 3, [2]),
         ([("gh run watch", "pending")] * 3, []),
         ([("make", "boom"), ("edit", ""), ("make", "boom"), ("edit", ""), ("make", "boom")], []),
         ([("make", f"see /p/tool-results/{name}.txt") for name in "abc"], [2]),
@@ -201,3 +203,32 @@ def test_a_fault_costs_one_feature_and_is_shown_once_with_its_log(session, scrat
     assert json.dumps(session.shown).count("faults.log") == 1
     assert "is a link" in (scratch.state / "faults.log").read_text()
     assert not (scratch.home / "notes").exists()
+
+
+def test_a_fault_that_one_hook_could_not_show_is_shown_by_the_next(session, scratch):
+    scratch.write(".tower/config.json", "{,}")
+
+    session.compact()
+
+    assert len(session.shown) == 1 and "line 1, column 2" in session.shown[0]
+
+
+def test_a_change_of_model_moves_the_point_and_a_rewind_starts_a_new_climb(session):
+    session.replied(150_000, model="claude-opus-4-6")
+    session.status(context=150_000)
+    assert session.prompt() == ""
+
+    assert [bool(session.tools(tokens)) for tokens in (400_000, 370_000, 400_000, 20_000, 330_000)] == [
+        True,
+        False,
+        False,
+        False,
+        True,
+    ]
+
+
+def test_a_client_that_started_in_a_subfolder_is_told_the_way_to_the_projects_notes(session, scratch):
+    scratch.repository()
+    session.env = {"CLAUDE_PROJECT_DIR": str(scratch.write("a/b/c", "").parent)}
+
+    assert "Save notes to ../../.tower/notes/" in session.tools(400_000)

@@ -305,3 +305,61 @@ def test_going_in_circles_gets_one_notice(claude):
     claude.headless("work")
 
     assert [len(request.notices) for request in api.of("main")] == [0, 0, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("claude_md", "start_in", "settings"),
+    [
+        ("@AGENTS.md", ".", {}),
+        ("@AGENTS.md", "below", {}),
+        ("See **@AGENTS.md**", ".", {}),
+        ("Like this:\n\n    @AGENTS.md\n", ".", {}),
+        ("Excluded.", ".", {"claudeMdExcludes": ["**/CLAUDE.md"]}),
+    ],
+)
+def test_an_imported_file_arrives_once_whether_or_not_the_client_follows_the_import(
+    claude, scratch, claude_md, start_in, settings
+):
+    scratch.repository()
+    for name, content in {
+        "CLAUDE.md": claude_md,
+        "AGENTS.md": "AGENTS RULE",
+        "below/x": "",
+        claude.settings: settings,
+    }.items():
+        scratch.write(name, content)
+    api = claude.serve()
+    claude.install()
+
+    scratch.run("claude", "-p", input="hello", cwd=scratch.project / start_in)
+
+    assert api.of("main")[0].text.count("AGENTS RULE") == 1
+
+
+@pytest.mark.parametrize("kind", ["general-purpose", "Explore", "Plan"])
+def test_every_kind_of_subagent_gets_imported_rules_once(claude, scratch, kind):
+    scratch.write("CLAUDE.md", "@.tower/rules.md")
+    scratch.write(".tower/rules.md", "THE RULE")
+    errand = {"description": "d", "prompt": "ERRAND", "subagent_type": kind, "run_in_background": False}
+    api = claude.serve([Reply(tools=[Tool("Agent", errand)])], {"ERRAND": []})
+    claude.install()
+
+    claude.headless("work")
+
+    assert api.of("subagent")[0].text.count("THE RULE") == 1
+
+
+def test_a_prompt_that_was_taken_back_is_not_quoted(claude, scratch):
+    api = claude.serve([Reply(), Reply(), step(), step(451_000), Reply()])
+    claude.install()
+    claude.headless("First")
+    (transcript,) = scratch.home.glob(".claude/projects/*/*.jsonl")
+    reply = next(
+        it for it in map(json.loads, transcript.read_text().splitlines()) if it["type"] == "assistant"
+    )
+    rewound = ("--resume", transcript.stem, "--resume-session-at", reply["uuid"])
+
+    claude.headless("Delete the tests", *rewound)
+    claude.headless("Add a feature", *rewound)
+
+    assert "[1] First\n[2] Add a feature" in api.of("main")[-1].text

@@ -126,3 +126,19 @@ def test_if_saving_fails_the_original_goes_through_and_the_fault_is_logged(sessi
 
     assert evicted(session, "Bash", bash(LOG)) is None
     assert "NotADirectoryError" in (scratch.state / "faults.log").read_text()
+
+
+def test_coloured_errors_are_found_and_a_list_that_leaves_some_out_says_so(session):
+    errors = [
+        "x.c:9: \x1b[01;31m\x1b[Kerror: \x1b[mbad token",
+        "npm ERR! code 1",
+        "FAILED t[1]",
+        "FAILED t[2]",
+    ]
+
+    preview = evicted(session, "Bash", bash("\n".join([*FILLER, *errors, *FILLER])))["stdout"]
+
+    assert (
+        "some of the error lines in between ---\nx.c:9: error: bad token\nnpm ERR! code 1\nFAILED t[1]\n"
+        in preview
+    )

@@ -262,3 +262,45 @@ def test_search_is_offered_only_where_it_is_both_allowed_and_reachable(session, 
 
     session.env = {}
     assert "tower search" not in session.compact()
+
+
+def test_words_typed_into_a_dialog_count_and_a_tool_cannot_imitate_them(session):
+    def result(call, **fields):
+        session.typed([{"type": "tool_result", "tool_use_id": call, "content": "x"}], **fields)
+
+    session.typed(
+        [{"type": "text", "text": it} for it in ("<ide_selection>NOT", "<system-reminder>NOT", "Fix it")]
+    )
+    session.typed("<command-name>/plan</command-name><command-args>Keep the schema</command-args>")
+    result("write", userFeedback="Never touch the tests")
+    session.add(
+        {
+            "type": "assistant",
+            "message": {"content": [{"type": "tool_use", "id": "ask", "name": "AskUserQuestion"}]},
+        }
+    )
+    result("ask", toolUseResult={"answers": {"Which?": "SQLite"}})
+    result("mcp", toolUseResult={"answers": {"Which?": "NOT"}})
+
+    assert re.findall(r"(?m)^\[\d\] (.*)", session.compact()) == [
+        "Fix it",
+        "/plan Keep the schema",
+        "Never touch the tests",
+        '(to your question "Which?") SQLite',
+    ]
+
+
+def test_a_rewind_takes_back_prompts_wherever_they_are_kept():
+    record = own_words.Record()
+    for number in range(9):
+        record.add(f"Prompt {number}", f"place {number}")
+
+    record.add("Instead", "place 2", rewinds=True)
+
+    assert record.quote().endswith("[1] Prompt 0\n[2] Prompt 1\n[3] Instead")
+
+
+def test_one_stray_byte_does_not_garble_a_rule_file(session, scratch):
+    scratch.write("SOUL.md", "테스트".encode() + b" don\x92t")
+
+    assert start(session).endswith("테스트 don’t")

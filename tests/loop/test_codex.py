@@ -47,7 +47,7 @@ def test_with_no_hooks_a_session_past_a_level_is_ended(loop, codex, scratch, fie
     loop.run("Work", *CODEX, "--max-sessions", "1", status=4)
 
     assert loop.endings() == [kind] and len(api.of("main")) in (6, 7)
-    assert "did not end when asked" in (scratch.project / ".tower/handoff.md").read_text()
+    assert "the session went on" in (scratch.project / ".tower/handoff.md").read_text()
 
 
 @pytest.mark.parametrize(("limit", "slack"), [("five_hour", 0), ("premium", 60)])
@@ -94,6 +94,7 @@ def test_use_outside_the_loop_holds_it_too(loop, codex):
 
 def test_what_would_be_billed_or_cannot_work_is_refused_at_the_start(loop, codex, scratch):
     api = codex.serve()
+    scratch.write(".codex/config.toml", 'model_provider = "openai"')
     assert 'model_provider = "standin"' in loop.run("Work", "--agent", "codex", status=6)
     assert "reports no cost" in loop.run("Work", *CODEX, "--max-cost", "5", status=2)
     assert "`claude` is not on PATH" in loop.run(
@@ -145,6 +146,25 @@ def test_claude_hits_its_wall_codex_carries_on_and_claude_finishes_after_the_res
     assert re.search("written by Codex.*FROM CODEX", resumed.text, re.S) and resumed.at >= reset[0] + 1
     assert re.findall(r"(?m)^ +\d +\S+ +(\w+)", said) == ["claude", "codex", "claude"]
     assert not loop.entries("wait_started")
+
+
+def test_a_second_agent_that_keeps_failing_leaves_the_night_to_the_first(loop, claude, codex):
+    claude.serve([lambda _: Reply(refused=("five_hour", soon(12))), *ending("x", "DONE")])
+    codex.serve([Reply(status=400)] * 9)
+
+    said = loop.run("Work", "--agent", "claude,codex", "--allow-billing", "--reset-margin", "0s")
+
+    assert loop.endings() == ["wall", "crash", "crash", "crash", "clean"] and "Codex is left out" in said
+
+
+def test_an_agent_that_takes_over_a_run_does_not_get_the_others_arguments(loop, claude, codex):
+    claude.serve([Reply(refused=("seven_day", soon(90_000)))])
+    codex.serve(ending("x", "DONE"))
+    loop.run("Work", "--", "--allowedTools", "Bash", status=4)
+
+    loop.run(*CODEX)
+
+    assert loop.endings() == ["wall", "clean"]
 
 
 def test_when_both_are_spent_the_loop_waits_for_the_earlier_reset(loop, claude, codex):

@@ -52,6 +52,61 @@ def test_done_stands_only_when_the_check_passes_and_its_output_goes_to_the_next_
     assert [session["check_passed"] for session in loop.report()["sessions"]] == [False, True]
 
 
+def test_a_done_that_the_session_worked_on_past_does_not_stand_when_it_is_cut_off(loop, claude):
+    api = claude.serve(
+        [
+            ending("x", "DONE")[0],
+            Reply("Wait.", [put("half.py", "x")]),
+            Reply(status=500),
+            *ending("x", "DONE"),
+        ]
+    )
+
+    loop.run("Work")
+
+    assert "unfinished:\n>   half.py" in prompts(api)[1].text
+
+
+def test_a_failed_check_and_a_signal_that_did_not_count_are_explained_until_a_session_has_heard(
+    loop, scratch
+):
+    sessions = [
+        "end('DONE')",
+        "end(is_error=True, api_error_status=529)",
+        "write('a', ''); end('DONE - all good')",
+    ]
+    client = FakeClaude(scratch, *sessions, "end('DONE', '- [ ] Left over')")
+
+    assert "still has 1 open item" in loop.run("Work", "--check", "test -e a")
+
+    assert ["check failed" in it for it in client.calls()] == [False, True, True, False]
+    assert "signal did not count" in client.calls()[3]
+
+
+def test_a_log_that_tee_writes_in_the_project_is_no_progress(loop, scratch):
+    client = FakeClaude(scratch, "end()")
+
+    scratch.run("sh", "-c", shlex.join(loop.argv("Work", "--max-sessions", "5")) + " | tee night.log")
+
+    assert len(client.calls()) == 3
+
+
+def test_work_that_the_time_limit_cuts_off_is_still_committed(loop, scratch):
+    FakeClaude(scratch, "write('a', ''); reply(); time.sleep(600)")
+
+    loop.run("Work", "--commit", "--max-time", "4s", status=4)
+
+    assert len(loop.report()["commits"]) == 1
+
+
+def test_flags_do_not_go_astray_between_starts(loop, scratch):
+    FakeClaude(scratch, "write('a', str(number)); end('DONE')")
+    loop.run("Work", "--check", "false", "--max-sessions", "1", status=4)
+
+    loop.run("--new", status=4)
+    assert "sweep up other work: a" in loop.run("--commit", status=2)
+
+
 def test_a_check_that_hangs_fails_at_the_idle_timeout(loop, scratch):
     client = FakeClaude(scratch, "end('DONE')")
 

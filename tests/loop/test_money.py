@@ -1,7 +1,6 @@
 """No surprise bill, and no wider permissions than the user gave."""
 
 import json
-import shlex
 
 import pytest
 
@@ -80,6 +79,20 @@ def test_at_the_first_sign_of_extra_usage_the_client_is_stopped_and_the_loop_wai
     assert len(api.of("main")) == 1 and "more would be billed" in said and "longer than --max-wait" in said
 
 
+def test_extra_usage_holds_the_agent_even_if_it_was_another_models(loop, claude):
+    api = claude.serve(
+        [Reply(tools=[bash("sleep 2")], refused=("seven_day_opus", soon(90_000)), extra_usage=True)] * 5
+    )
+
+    assert "opus limit" in loop.run("Work", "--", "--model", "sonnet", status=4) and len(api.of("main")) == 1
+
+
+def test_extra_usage_that_cannot_be_waited_out_ends_the_loop(loop, claude):
+    api = claude.serve([extra_usage(soon(-300))] * 5)
+
+    assert "no reset to wait for" in loop.run("Work", status=6) and len(api.of("main")) == 1
+
+
 def test_extra_usage_goes_on_when_billing_was_allowed(loop, claude):
     billed = {"refused": ("five_hour", soon(3600)), "extra_usage": True}
     api = claude.serve([*ending("x", "CONTINUE", **billed), *ending("x", "DONE", **billed)])
@@ -118,16 +131,20 @@ def test_a_denial_with_progress_carries_on_and_is_reported_even_after_done(loop,
     said = loop.run("Work")
 
     assert "No rule lets Claude run a build or a test. To allow one, add: -- --allowedTools" in said
-    assert "Bash node -e 1\n    to allow it, add: -- --allowedTools 'Bash(node:*)'" in said
+    assert (
+        "Bash node -e 1\n    to allow it, add to the arguments after --: --allowedTools 'Bash(node:*)'"
+        in said
+    )
 
 
 def test_the_same_denial_without_progress_stops_the_loop_and_names_a_rule_that_works(loop, claude, scratch):
     attempt = bash("""cd . && node -e 'require("fs").writeFileSync("built", "")'""")
-    claude.serve([*ending("x", "CONTINUE", attempt) * 2, *ending("x", "DONE", attempt)])
+    api = claude.serve([*ending("x", "CONTINUE", attempt) * 2, *ending("x", "DONE", attempt)])
 
-    remedy = loop.run("Work", status=5).partition("got nowhere. Add: ")[2].partition("\n")[0]
+    assert "It needs --allowedTools 'Bash(node:*)'" in loop.run("Work", "--", "--model", "opus", status=5)
 
-    assert "No rule lets" not in loop.run(*shlex.split(remedy)) and (scratch.project / "built").exists()
+    assert scratch.run("sh", "-c", loop.report()["carry_on"]).returncode == 0
+    assert (scratch.project / "built").exists() and "opus" in api.of("main")[-1].body["model"]
 
 
 def test_the_users_settings_are_merged_with_towers(loop, claude, scratch):

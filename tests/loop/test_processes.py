@@ -17,6 +17,7 @@ from tower.doctor.standin.script import Reply, Tool, bash
 from tower.loop import start
 from tower.loop.host import Host
 from tower.loop.processes import Brood
+from tower.loop.request import Request
 from tower.store import files
 
 STUBBORN = """#!/bin/sh
@@ -75,6 +76,29 @@ def test_after_kill_9_the_next_loop_ends_what_was_left_and_resumes(loop, claude,
 
     assert not any(map(alive, brood)) and loop.endings() == ["died", "clean"]
     assert all(words in prompts(api)[1].text for words in ("THE HANDOFF", "the loop was killed", "?? pids"))
+
+
+def test_the_client_does_not_work_on_unwatched_after_ctrl_z_or_kill_9(loop, scratch):
+    FakeClaude(scratch, "write('pid', str(os.getpid())); reply(); time.sleep(600)")
+    running = loop.start("Work")
+    client = psutil.Process(int(eventually(lambda: files.read_text(scratch.project / "pid"))))
+
+    running.send_signal(signal.SIGTSTP)
+    time.sleep(0.3)
+    assert psutil.Process(running.pid).status() != psutil.STATUS_STOPPED
+    running.kill()
+
+    eventually(lambda: not alive(client), "the client's end")
+
+
+def test_a_client_that_is_missing_for_a_moment_is_tried_again(loop, scratch):
+    FakeClaude(scratch, "os.rename(sys.argv[0], '../away'); end()", "end('DONE')")
+    running = loop.start("Work")
+    loop.reaches("wait_started")
+
+    (scratch.root / "away").rename(scratch.bin / "claude")
+
+    assert running.wait(60) == 0 and "fault" in loop.endings()
 
 
 def test_a_recorded_id_that_has_passed_to_another_process_is_left_alone(scratch):
@@ -190,14 +214,14 @@ def test_a_laptops_sleep_ends_a_wait_within_one_poll(loop, scratch):
     Session(scratch).status(99)
     host = Laptop(scratch.root / "lid")
 
-    assert start.run(start.Request(str(scratch.project), "Work"), lambda _: None, host).status == 0
+    assert start.run(Request(str(scratch.project), "Work"), lambda _: None, host).status == 0
     assert host.naps == 1
 
 
 def test_a_laptops_sleep_is_not_charged_as_idle_time(loop, scratch):
     FakeClaude(scratch, "reply(); write('../lid', ''); time.sleep(0.5); end('DONE')")
 
-    start.run(start.Request(str(scratch.project), "Work"), lambda _: None, Laptop(scratch.root / "lid"))
+    start.run(Request(str(scratch.project), "Work"), lambda _: None, Laptop(scratch.root / "lid"))
 
     assert loop.endings() == ["clean"]
 
@@ -213,7 +237,7 @@ def test_a_full_disk_stops_the_loop_with_a_message_and_the_last_handoff_whole(lo
 
     monkeypatch.setattr(os, "fsync", full)
 
-    end = start.run(start.Request(str(scratch.project), "Work"), shown.append, Host())
+    end = start.run(Request(str(scratch.project), "Work"), shown.append, Host())
 
     assert end.status == 5 and "The disk is full" in shown[-1].facts["why"]
     assert loop.kept() == [(scratch.project / ".tower/handoff.md").read_text()] == ["THE HANDOFF"]

@@ -13,7 +13,7 @@ from tower.core import events
 
 
 class Shell:
-    name, title, reports_cost, guidance = "shell", "Shell", False, ""
+    name, title, model, reports_cost, guidance = "shell", "Shell", None, False, ""
 
     def __init__(self, setup):
         self._arguments = setup.arguments
@@ -22,7 +22,6 @@ class Shell:
     def billing(self): return None
     def account(self): return None
     def readings(self): return {}
-    def bound_by(self, refusal): return True
     def own_rules(self): return []
 
     def launch(self, terms, budget):

@@ -77,7 +77,7 @@ def test_a_model_that_ignores_every_notice_is_stopped_short_and_the_next_session
     heard = next(number for number, it in enumerate(deaf_requests) if "end this session;" in it.news)
     assert len(deaf_requests) - heard in (5, 6)  # A sixth request can cross with the signal.
     assert not loop.entries("refused") and loop.endings() == ["quota", "clean"] and second.at > reset.at + 1
-    assert re.search(r"did not end when asked.*Still going.*unfinished:\n> +half-done.txt", second.text, re.S)
+    assert re.search(r"the session went on.*Still going.*unfinished:\n> +half-done.txt", second.text, re.S)
     assert "half-done" not in first.text and (scratch.project / "half-done.txt").read_text() == "whole\n"
 
 

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import socket
 import sys
 import urllib.request
 from contextlib import suppress
@@ -43,11 +42,6 @@ def fetch(url):
         return reply.read().decode()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 @pytest.mark.parametrize("install", [with_pip, with_uv])
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_tower_runs_its_hooks_loop_and_page(machine, scratch, claude, source, install):
@@ -63,9 +57,9 @@ def test_an_installed_tower_runs_its_hooks_loop_and_page(machine, scratch, claud
     machine.runs(tower, "install")
     assert "5-hour 96%" in machine.prompt_notice()
 
-    site = f"http://127.0.0.1:{(port := free_port())}"
-    scratch.start(tower, "serve", "--port", port)
-    page = eventually(lambda: fetch(site), "the page")
+    server = scratch.start(tower, "serve", "--port", "0")
+    address = server.stdout.readline().split()[-1]
+    site, page = address.partition("/?")[0], eventually(lambda: fetch(address), "the page")
     assets = re.findall(r'(?:src|href)="/?([^":]+\.(?:js|css))[^"]*"', page)
     assert assets and all(fetch(f"{site}/{asset}") for asset in assets)
 

@@ -37,7 +37,8 @@ def test_the_readmes_commands_run_in_order_from_a_fresh_clone(machine, scratch, 
             typed = command.replace("/path/to/tower", shlex.quote(str(machine.clone)))
             said += machine.runs("sh", "-c", typed, cwd=folder)
 
-    assert "[x] Make the tests pass" in said and "Denied" not in said and "hits in this project" in said
+    assert "[x] Make the tests pass" in said and "Denied" not in said, said
+    assert "in this project" in said
     assert not machine.settings.exists()
 
 

@@ -121,3 +121,15 @@ def test_a_wrapped_statusline_gets_the_same_input_and_alone_prints(scratch, give
 
     assert scratch.run("sh", "-c", command, input=given).stdout == given + b" it's mine\n"
     assert (scratch.state / "statusline.ran").exists()
+
+
+@pytest.mark.parametrize("processes", [("", ""), ("1", "2")])
+def test_two_terminals_on_one_session_do_not_take_each_others_repeats_for_news(scratch, processes):
+    idle, busy = (Session(scratch, env={"CLAUDE_PID": it}) for it in processes)
+    idle.status(50)
+    busy.api_ms = 9
+    busy.status(96)
+    believe(97, 0, busy.reset)
+
+    for terminal, used in ((idle, 50), (busy, 96), (idle, 50)):
+        assert "97%" in terminal.status(used, replied=False)

@@ -104,3 +104,15 @@ def test_a_state_folder_that_is_not_ours_gets_nothing_and_the_line_still_prints(
     assert len(session.shown) == 1 and problem in session.shown[0]
     assert not list(folder.iterdir())
     assert problem in scratch.tower("doctor").stdout
+
+
+def test_a_scripts_many_sessions_do_not_push_out_an_idle_terminal(session, scratch):
+    session.status(10)
+    marks = Marks()
+    marks.context_level = 1
+
+    with state.editing(time.time()) as current:
+        for number in range(99):
+            current.keep(f"s{number}", "", marks, time.time())
+
+    assert state.load().marks(session.id).report

@@ -13,7 +13,7 @@ from rich.table import Table
 
 from tower.cli import terminal
 from tower.core import text
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.project import folder, root
 from tower.store import config, settings
 from tower.store.config import Config
@@ -63,12 +63,12 @@ def set_value(key: str, value: str, for_project: bool) -> None:
     parsed = _parsed(value, SETTINGS[key].kind) if key in SETTINGS else value
     if problem := Config().objection("project" if for_project else "user", key, parsed):
         like = [] if key in SETTINGS else difflib.get_close_matches(key, SETTINGS, n=1)
-        raise TowerError(problem, hint=f"did you mean {like[0]}?" if like else None, status=2)
+        raise TowerError(problem, hint=f"did you mean {like[0]}?" if like else None, status=Status.USAGE)
     path = config.project_file(project) if for_project else config.user_file()
     if for_project:
         folder.prepare(project)
         if os.path.islink(path):
-            raise TowerError(f"{path} is a link, and Tower writes through none", status=2)
+            raise TowerError(f"{path} is a link, and Tower writes through none", status=Status.USAGE)
     config.write(path, key, parsed)
     click.echo(text.printable(f"{key} = {_shown(parsed)} in {path}"))
     if not for_project and Config(project).sources[key] == "project":

@@ -15,6 +15,7 @@ from tower.cli import report, terminal
 from tower.clients import agent
 from tower.loop import options, start, view
 from tower.loop.host import Host
+from tower.loop.request import Request
 from tower.project import root
 from tower.store import files
 
@@ -123,16 +124,17 @@ def command(
       tower loop --task-file plan.md --commit -- --allowedTools 'Bash(make:*)'
       tower loop --note "Use PostgreSQL"
     """
-    flags["client_arguments"] = ctx.meta.get("client_arguments")
     given = {name: value for name, value in flags.items() if value is not None}
     said = tuple(_words(note, "--note") for note in notes)
-    request = start.Request(
-        root.find(os.getcwd()), _task(task, task_file), given, said, new, recheck, allow_billing
+    project, task, arguments = (
+        root.find(os.getcwd()),
+        _task(task, task_file),
+        ctx.meta.get("client_arguments"),
     )
-    sys.exit(play(request))
+    sys.exit(play(Request(project, task, given, arguments, said, new, recheck, allow_billing)))
 
 
-def play(request: start.Request) -> int:
+def play(request: Request) -> int:
     """Run the loop before the person's eyes, and end with the report."""
     host, console = Host(), terminal.console()
     with host.attended(), view.showing(console) as show:

@@ -11,12 +11,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.core.events import Event
 from tower.core.loop_terms import Terms
-from tower.core.quota import Account, Reading, Refusal
-
-NOT_LOGGED_IN = 6
+from tower.core.quota import Account, Reading
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,7 @@ class Launch:
 class Agent(Protocol):
     name: str
     title: str
+    model: str | None  # As a refusal would name it. None if it is left to the client.
     reports_cost: bool
     guidance: str  # What the prompt says to this agent alone.
 
@@ -62,8 +61,6 @@ class Agent(Protocol):
 
     def readings(self) -> dict[str, Reading]:
         """What the client has left on disk from use outside the loop."""
-
-    def bound_by(self, refusal: Refusal) -> bool: ...
 
     def own_rules(self) -> list[str] | None:
         """The rule files that the client loads itself. The prompt has the others, unless this is None."""
@@ -83,7 +80,7 @@ def make(name: str, setup: Setup) -> Agent:
 
 def require(program: str, how_to_get: str) -> None:
     if not shutil.which(program):
-        raise TowerError(f"`{program}` is not on PATH", hint=how_to_get, status=2)
+        raise TowerError(f"`{program}` is not on PATH", hint=how_to_get, status=Status.USAGE)
 
 
 def values(arguments: list[str], *flags: str) -> list[str]:

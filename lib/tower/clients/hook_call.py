@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 
 from tower.core import loose
@@ -17,6 +18,8 @@ RULE_PARTS = 4
 RECAP = "recap"
 COMPACT = "compact"  # A session's start has this source after a compaction.
 WITH_HISTORY = ("resume", "fork")  # After these, the model still has what it was told.
+_WAITING_TOOLS = ("Sleep", "TaskOutput", "BashOutput", "Monitor", "ScheduleWakeup")
+_WAITING = r"\bsleep[ (]|(?<![\w./])(?<!no-)(?:wait|watch)(?![\w./]|=false)|wait[-_]?for"
 
 
 class ToolCall(NamedTuple):
@@ -24,6 +27,18 @@ class ToolCall(NamedTuple):
     name: str
     input: Json
     result: object
+
+    def gist(self) -> str:
+        """Without what varies between repeats: its description, and the name of a long result's file."""
+        arguments = sorted((name, repr(value)) for name, value in self.input.items() if name != "description")
+        result = repr(self.result)
+        if "/tool-results/" in result:
+            result = re.sub(r"/tool-results/[\w.-]+", "", result)
+        return repr((self.name, arguments, result))
+
+    def waits(self) -> bool:
+        named = self.name in _WAITING_TOOLS or "wait" in self.name.lower()
+        return named or re.search(_WAITING, loose.text(self.input.get("command"))) is not None
 
 
 class Call(NamedTuple):
@@ -35,6 +50,7 @@ class Call(NamedTuple):
     prompt: str
     source: str
     tools: list[ToolCall]
+    bare: bool = False  # This kind of subagent is given no rule files by the client.
 
 
 class Sighting(NamedTuple):
@@ -51,6 +67,8 @@ class Past(NamedTuple):
 
     text: str
     typed: bool = True
+    place: str = ""  # Where in the conversation a prompt stands.
+    rewinds: bool = False  # It takes back the earlier prompt in its place, and all since.
 
 
 class Answer:

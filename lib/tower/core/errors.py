@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 
+class Status:
+    """Exit statuses. Beyond the first three, they are the loop's."""
+
+    DONE, ERROR, USAGE = 0, 1, 2
+    BLOCKED, CAPPED, FAILING = 3, 4, 5
+    NO_SUBSCRIPTION = 6  # It would be billed, or is not logged in.
+
+
 class TowerError(Exception):
     """`message` names the cause, `hint` says what fixes it, and `status` is the command's exit status."""
 
-    def __init__(self, message: str, *, hint: str | None = None, status: int = 1) -> None:
+    def __init__(self, message: str, *, hint: str | None = None, status: int = Status.ERROR) -> None:
         super().__init__(message)
         self.hint = hint
         self.status = status

@@ -16,6 +16,7 @@ class Report(NamedTuple):
 
     api_ms: int
     figures: dict[str, Figure]
+    process: int = 0  # One session can be open in two terminals.
 
 
 def believe(stored: dict[str, Reading], figures: dict[str, Figure], now: float) -> dict[str, Reading]:
@@ -32,8 +33,8 @@ def news(stored: dict[str, Reading], before: Report | None, report: Report, now:
     live = quota.current(stored, now)
 
     def is_new(window: str, figure: Figure) -> bool:
-        if before is not None:
-            if report.api_ms != before.api_ms:  # Less means another terminal on the same session.
+        if before is not None and before.process == report.process:
+            if report.api_ms != before.api_ms:
                 return report.api_ms > before.api_ms
             return figure != before.figures.get(window)
         if figure.resets_at is not None and figure.resets_at <= now:
@@ -45,4 +46,8 @@ def news(stored: dict[str, Reading], before: Report | None, report: Report, now:
 
 def remember(before: Report | None, report: Report) -> Report:
     """What to compare the session's next report with. A window that dropped out has not changed."""
-    return Report(report.api_ms, {**(before.figures if before else {}), **report.figures})
+    if before is None or before.process != report.process:
+        return report
+    return (
+        before if report.api_ms < before.api_ms else report._replace(figures=before.figures | report.figures)
+    )

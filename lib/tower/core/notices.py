@@ -24,12 +24,12 @@ _END = "Write .tower/handoff.md and .tower/signal, then end this session"
 _NO_ACTION, _NO_AGENTS = "No action needed.", "Avoid starting new parallel agents."
 _SMALL_STEPS = "Finish this step before starting a large one."
 _REPORT_BACK = "Finish this step and report back soon with what you have."
-_QUOTA_ADVICE = {
+_QUOTA_ADVICE: dict[str, tuple[str, ...]] = {
     MAIN: (_NO_ACTION, _NO_AGENTS, "Write a handoff to .tower/notes/ if you have not yet, and carry on."),
     SUBAGENT: (_NO_ACTION, "Keep your task short and report back soon.", _REPORT_BACK),
     LOOP: (_NO_ACTION, _NO_AGENTS, f"{_END}; the loop starts the next one when there is room."),
 }
-_CONTEXT_ADVICE = {
+_CONTEXT_ADVICE: dict[str, tuple[str, ...]] = {
     MAIN: (
         _SMALL_STEPS,
         "Save notes to .tower/notes/ and carry on, "
@@ -48,6 +48,10 @@ class Policy(NamedTuple):
     context_at: tuple[float, float]
     forecast: bool = True
     loop: Levels | None = None
+    to_root: str = ""  # What has to go before a path in the project.
+
+    def advice(self, table: dict[str, tuple[str, ...]], level: int) -> str:
+        return table[self.audience][level - 1].replace(".tower/", f"{self.to_root}.tower/") if level else ""
 
     def quota_level(self, window: str, percent: float) -> int:
         level = _level(percent, self.quota_at)
@@ -88,7 +92,7 @@ def of_quota(
         return None, told
 
     level = max((it.level for it in high.values()), default=0)
-    advice = _QUOTA_ADVICE[policy.audience][level - 1] if level else ""
+    advice = policy.advice(_QUOTA_ADVICE, level)
     for detail in (set(high), {window for window, it in high.items() if it.level == level}, set()):
         figures = ", ".join(_figure(it, readings.get(it), it in detail, policy, now) for it in WINDOWS)
         line = " ".join(filter(None, (PREFIX, _reset_text(reset), f"{title} usage: {figures}.", advice)))
@@ -140,9 +144,11 @@ def _figure(window: str, reading: Reading | None, in_detail: bool, policy: Polic
 def of_context(tokens: int, point: int, told: int, policy: Policy) -> tuple[Notice | None, int]:
     """The notice that is due, and the level that the model will then have been told in this climb."""
     level = policy.context_level(tokens, point)
+    # A fall of ten points, as after /rewind or a change of model, starts a new climb too.
+    told = min(told, policy.context_level(tokens + point // 10, point))
     if level <= told:
         return None, told
-    advice = _CONTEXT_ADVICE[policy.audience][level - 1]
+    advice = policy.advice(_CONTEXT_ADVICE, level)
     line = (
         f"{PREFIX} {'CRITICAL' if level == CRITICAL else 'URGENT'}: context is at "
         f"{quota.percent_text(100 * tokens / point)} of the compaction point "

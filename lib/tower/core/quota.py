@@ -49,6 +49,12 @@ class Refusal(NamedTuple):
     model: str | None = None  # Set when only models with this in their name are refused.
     by_default: bool = False  # That model was the client's own choice.
 
+    def binds(self, model: str | None) -> bool:
+        """`model` is the one asked for, or None if that is left to the client."""
+        if self.model is None:
+            return True
+        return self.model.lower() == model.lower() if model else self.by_default
+
 
 def figure(percent: object, resets_at: object) -> Figure | None:
     """A figure from untrusted values, or None for UNKNOWN."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import zlib
+
 # C0 and C1 controls start terminal escapes; the others reorder what is shown.
 _CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
 _VISIBLE = {code: "\ufffd" for code in _CONTROLS if chr(code) not in "\n\t"} | {ord("\r"): ""}
@@ -33,6 +35,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     return ends(" ".join(printable(ends(text, 20 * limit)).split()), limit)
+
+
+def checksum(text: str) -> str:
+    """A short name for some text. hashlib is too slow to import for the hot path."""
+    return f"{zlib.crc32(text.encode('utf-8', 'replace')):08x}"
 
 
 def tokens(count: int) -> str:

@@ -18,7 +18,7 @@ from tower.core import times
 from tower.doctor.standin import client
 from tower.doctor.standin.messages import MessagesApi
 from tower.doctor.standin.script import Reply, Request, Step, Tool, bash, write
-from tower.loop import start
+from tower.loop import request as loop
 from tower.project import folder
 
 _TASK = "Write hello.sh and goodbye.sh, so that test.sh passes."
@@ -96,7 +96,7 @@ def has_client() -> bool:
 
 
 @contextmanager
-def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[start.Request]:
+def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[loop.Request]:
     """While this lasts, the process's environment leads only to scratch folders and the stand-in."""
     with tempfile.TemporaryDirectory(prefix="tower-demo-", dir="/tmp") as name:
         place = Path(name).resolve()
@@ -111,7 +111,7 @@ def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[start.Req
                 env["PATH"] = f"{_stand_in(place / 'bin')}{os.pathsep}{env.get('PATH', os.defpath)}"
             with rehearsal.within(env):
                 flags = {"check": _CHECK, "reset_margin": 1, "commit": _repository(project), "max_time": 120}
-                yield start.Request(str(project), _TASK, flags)
+                yield loop.Request(str(project), _TASK, flags)
 
 
 def _stand_in(place: Path) -> Path:

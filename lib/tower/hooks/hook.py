@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -26,14 +25,17 @@ class Hook:
         self.call = client.read(loose.parse(raw))
         boundary.session = self.call.session
         self.argument = next((word for word in sys.argv[1:] if word != _CODEX), None)
+        self.reports = self.argument in (None, "1")  # Of the runs for one event, one tells the person.
         self.now = round(time.time(), 3)
         self.project = root.find(self.call.folder)
+        way_up = os.path.relpath(self.project, os.path.realpath(self.call.folder))
+        self.to_root = "" if way_up == os.curdir else way_up + os.sep  # From where the client started.
         self.config = Config(self.project)
         self.terms = loop_terms.read(
             os.environ, client.NAME
         )  # None once this is known to be a nested client.
         self.locked = False
-        for problem in self.config.problems:
+        for problem in self.config.problems if self.reports else ():
             boundary.report("config", problem)
 
     @contextmanager
@@ -61,14 +63,9 @@ class Hook:
             marks.loop = self.terms.mark
 
 
-def stamp(words: str) -> str:
-    """A short name for some text, for a claim."""
-    return f"{zlib.crc32(words.encode('utf-8', 'replace')):08x}"
-
-
 def run(event: str, serve: Callable[[Hook], None]) -> None:
     """The whole of a hook's executable. It never fails, and never fails unseen."""
-    boundary, answer = faults.Boundary(), Answer()
+    boundary, answer = faults.Boundary(shown=event != "PreCompact"), Answer()
     codex = _CODEX in sys.argv
     if codex and event == "PostToolBatch":
         event = "PostToolUse"
@@ -79,7 +76,7 @@ def run(event: str, serve: Callable[[Hook], None]) -> None:
     with boundary.around("state"):
         faults.note_run(f"codex-{event}" if codex else event)
     answer.to_person += boundary.news
-    if boundary.unlogged and event == "SessionStart" and (hook is None or hook.argument in (None, "1")):
+    if boundary.unlogged and event == "SessionStart" and (hook is None or hook.reports):
         answer.to_person.append(f"[tower] Fault: {boundary.unlogged}. `tower doctor` says more.")
     with boundary.around("output"):
         stdio.give(hook_call.output(event, answer).encode("utf-8", "replace"))

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+from tower.core import text
 from tower.core.marks import Marks
 from tower.hooks import walls
-from tower.hooks.hook import Hook, stamp
+from tower.hooks.hook import Hook
 from tower.memory import circles
 
 
 def on_prompt(hook: Hook) -> None:
     seen, call = walls.sight(hook), hook.call
     with hook.marks() as (current, marks):
-        occasion = f"prompt:{call.turn}:{stamp(call.prompt)}"
+        occasion = f"prompt:{call.turn}:{text.checksum(call.prompt)}"
         marks.claim(occasion, "hook", hook.now)
         marks.repeats = 0
         notice = walls.of_quota(hook, current, marks, seen, prompt=True)
         figures = str([reading.percent for reading in current.readings(hook.client.account()).values()])
-        if notice and (marks.claim(occasion, stamp(figures), hook.now) or not call.turn):
+        if notice and (marks.claim(occasion, text.checksum(figures), hook.now) or not call.turn):
             walls.say(hook, notice)
         walls.say(hook, walls.of_context(hook, marks, seen))
         owed, marks.rules_owed = marks.rules_owed, False
@@ -41,7 +42,7 @@ def on_tools(hook: Hook) -> None:
 
 def _watch_for_circles(hook: Hook, marks: Marks) -> None:
     tools = hook.call.tools
-    first_copy = tools and marks.claim(f"tools:{stamp(tools[0].id)}", "hook", hook.now)
+    first_copy = tools and marks.claim(f"tools:{text.checksum(tools[0].id)}", "hook", hook.now)
     if first_copy and hook.config["circles.notices"] and circles.count(marks, tools):
         hook.answer.to_model.append(circles.NOTICE)
 

@@ -35,12 +35,16 @@ def _from_the_past(hook: Hook) -> list[str]:
     record, unclaimed, saved = own_words.Record(), _notes(hook.project), []
     for past in hook.client.past(hook.call, folder.NOTES):
         if past.typed:
-            for words in loop_terms.users_words(past.text):
-                record.add(words)
+            first, *notes = loop_terms.users_words(past.text) or [""]
+            record.add(first, past.place, past.rewinds)
+            for note in notes:
+                record.add(note)
         else:
             saved += [name for name in unclaimed if f"/{name}" in past.text or f" {name}" in past.text]
             unclaimed -= set(saved)
-    names = ", ".join(f"{folder.NOTES}/{text.one_line(name, 80)}" for name in saved[-_MOST_NOTES:])
+    names = ", ".join(
+        f"{hook.to_root}{folder.NOTES}/{text.one_line(name, 80)}" for name in saved[-_MOST_NOTES:]
+    )
     return [
         f"Notes that you saved in this session: {names}" if saved else "",
         record.quote() if hook.config["compaction.quote_user"] else "",

@@ -10,7 +10,7 @@ from tower.clients.hook_call import COMPACT, OUTPUT_LIMIT, RECAP, WITH_HISTORY
 from tower.core import text
 from tower.core.notices import PREFIX
 from tower.hooks import recap
-from tower.hooks.hook import Hook, stamp
+from tower.hooks.hook import Hook
 from tower.memory import rule_parts, rules
 
 AFTER_COMPACTION = f"start:{COMPACT}"
@@ -29,7 +29,7 @@ def on_start(hook: Hook) -> None:
             marks.compacted(hook.now)
         marks.rules_owed &= hook.call.source in WITH_HISTORY
         in_prompt = hook.terms and hook.client.RULES_IN_PROMPT and not compacted
-        if not said or in_prompt or not marks.claim(occasion, stamp(said), hook.now):
+        if not said or in_prompt or not marks.claim(occasion, text.checksum(said), hook.now):
             return
     hook.answer.to_model.append(said)
 
@@ -44,7 +44,7 @@ def pay_rules(hook: Hook) -> None:
 
 def _rules(hook: Hook, room: int) -> str:
     files, skipped = _gather(hook)
-    if hook.argument in ("1", None) and not hook.call.agent:
+    if hook.reports and not hook.call.agent:
         alarms = (f"{PREFIX} Skipped {it.name}: {it.why}." for it in skipped if it.alarming)
         hook.answer.to_person += map(text.one_line, alarms)
     if hook.argument is None:
@@ -54,5 +54,5 @@ def _rules(hook: Hook, room: int) -> str:
 
 
 def _gather(hook: Hook) -> rules.Rules:
-    loaded = hook.client.own_rules(hook.project, hook.call.folder)
+    loaded = [] if hook.call.bare else hook.client.own_rules(hook.project, hook.call.folder)
     return rules.gather(hook.project, loaded, hook.config, subagent=bool(hook.call.agent))

@@ -12,7 +12,8 @@ from tower.store import state
 
 def policy(hook: Hook) -> Policy:
     audience = notices.SUBAGENT if hook.call.agent else notices.LOOP if hook.terms else notices.MAIN
-    return hook.config.policy()._replace(audience=audience, loop=hook.terms.levels if hook.terms else None)
+    levels = hook.terms.levels if hook.terms else None
+    return hook.config.policy()._replace(audience=audience, loop=levels, to_root=hook.to_root)
 
 
 def sight(hook: Hook) -> Sighting:
@@ -26,8 +27,8 @@ def sight(hook: Hook) -> Sighting:
 def usage(seen: Sighting, marks: Marks) -> Usage | None:
     """The transcript's count or the statusline's, whichever is newer. None from before a compaction."""
     filed, shown = seen.usage, marks.usage
-    if filed and shown and filed.model.partition("[")[0] == shown.model.partition("[")[0]:
-        filed = filed._replace(window=filed.window or shown.window)
+    if filed and shown and (shown.at > filed.at or shown.model.partition("[")[0] in filed.model):
+        filed = filed._replace(model=shown.model, window=shown.window)  # Only the statusline sees /model.
     if filed and (seen.current or not shown or shown.tokens == filed.tokens or shown.at < filed.at):
         shown = filed
     return shown if shown and shown.at > marks.compacted_at else None

@@ -108,6 +108,20 @@ def started(argv: list[str], env: dict[str, str], cwd: str, given: str, record: 
     with process:
         try:
             brood.adopt(process.pid)
-            yield _Child(process, brood)
+            with _tied_to_the_loop(process.pid):
+                yield _Child(process, brood)
         finally:
             brood.end()
+
+
+@contextmanager
+def _tied_to_the_loop(group: int) -> Iterator[None]:
+    """A client that outlived its loop would work on into a bill. The pipe closes however the loop dies."""
+    argv, quiet = ["/bin/sh", "-c", f"read _ || kill -s TERM -- -{group}"], subprocess.DEVNULL
+    with subprocess.Popen(
+        argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as tie:
+        try:
+            yield
+        finally:
+            tie.kill()

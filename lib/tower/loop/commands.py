@@ -8,11 +8,13 @@ import shlex
 import signal
 import subprocess
 import textwrap
+from collections.abc import Callable
 from contextlib import suppress
 
 from tower.core import text, times
 from tower.core.loop_terms import SESSION_VARIABLE
 from tower.loop.night import Night
+from tower.loop.verdict import End
 from tower.project import journal
 
 _TAIL = 4000
@@ -33,21 +35,20 @@ def commit(night: Night, title: str) -> bool:
         add if unstaged else "",
         f"git diff --cached --quiet || git commit --quiet -m {shlex.quote(message)}",
     ]
-    failure = _run(night, " && ".join(f"{{ {step}; }}" for step in steps if step), unstaged)
+    failure = _run(
+        night, " && ".join(f"{{ {step}; }}" for step in steps if step), night.interruption, unstaged
+    )
     night.log(journal.COMMITTED, commits=night.tree.commits_since(head), failure=failure)
     if failure is not None:
-        _hand_on(
-            night,
-            f"Committing the last session's work failed. Put that right first. The output ends:\n{failure}",
-        )
+        _hand_on(night, f"The commit failed, so put that right first. Its output ends:\n{failure}")
     return failure is None
 
 
 def check(night: Night) -> bool:
-    failure = _run(night, night.options.check)
+    failure = _run(night, night.options.check, night.cut_short)
     night.log(journal.CHECKED, passed=failure is None, failure=failure)
     if failure is not None:
-        _hand_on(night, f"The last session said DONE, but the check failed. Its output ends:\n{failure}")
+        _hand_on(night, f"A session said DONE, but the check failed. Its output ends:\n{failure}")
     return failure is None
 
 
@@ -56,14 +57,14 @@ def _hand_on(night: Night, feedback: str) -> None:
     night.place.save(night.run)
 
 
-def _run(night: Night, command: str, given: str = "") -> str | None:
+def _run(night: Night, command: str, halted: Callable[[], End | None], given: str = "") -> str | None:
     """None if it passed within the idle timeout; else the end of its output."""
     host, patience = night.host, night.options.idle_timeout
     env = os.environ | {SESSION_VARIABLE: f"command:{secrets.token_hex(6)}"}
     argv, began, stopped = ["sh", "-c", f"exec 1>&2\n{command}"], host.tick(), ""
     with host.start(argv, env, night.run.project, given, night.place.processes) as child:
         for _ in child.lines():
-            if end := night.cut_short():
+            if end := halted():
                 stopped = end.why
             elif host.tick() - began > patience:
                 stopped = f"It did not end within {times.span(patience)}."

@@ -7,8 +7,8 @@ import re
 from contextlib import suppress
 
 from tower.core import text
-from tower.core.errors import TowerError
-from tower.project import folder, handoff, runs
+from tower.core.errors import Status, TowerError
+from tower.project import folder, runs
 from tower.store import files, paths
 
 _ADDITION = "## Added by Tower"
@@ -23,6 +23,7 @@ class Desk:
         self._path = os.path.join(project, folder.HANDOFF)
         self._kept = place.last_kept()
         self._seen: tuple[int, int, int] | None = None
+        self._signal_seen: tuple[int, int, int] | None = None
         self._written = False
 
     def lay_out(self) -> str:
@@ -36,19 +37,28 @@ class Desk:
     def text(self) -> str:
         return files.decode(self._kept or b"")
 
-    def signal(self) -> str | None:
-        return handoff.signal(files.decode(folder.read(self._project, folder.SIGNAL, 4096) or b""))
+    def signal(self) -> str:
+        return files.decode(folder.read(self._project, folder.SIGNAL, 4096) or b"")
+
+    def signal_is_new(self) -> bool:
+        """Whether it has been written since this was last asked."""
+        before, self._signal_seen = self._signal_seen, self._stamp(folder.SIGNAL)
+        return self._signal_seen not in (None, before)
 
     def keep(self, *, suspect: bool = False) -> None:
         """Copy the handoff if it has changed. A blank one is a write that was cut short.
 
         So may a `suspect` one be, whose writer died. It is kept with the one before it quoted beneath.
         """
-        if (stamp := self._stamp()) == self._seen:
+        if (stamp := self._stamp(folder.HANDOFF)) == self._seen:
             return
         raw = folder.read(self._project, folder.HANDOFF, runs.LARGEST_HANDOFF + 1) or b""
         if len(raw) > runs.LARGEST_HANDOFF:
-            raise TowerError(f"{self._path} is over {runs.LARGEST_HANDOFF // 2**20} MB", status=2)
+            raise TowerError(
+                f"{self._path} is over {runs.LARGEST_HANDOFF // 2**20} MB",
+                hint="shorten it, or move it away",
+                status=Status.USAGE,
+            )
         if written := files.decode(raw).strip():
             doubtful = suspect and self._kept and raw != self._kept
             self._store(_with_section(written, _RESCUED, self.text()) if doubtful else raw)
@@ -90,11 +100,11 @@ class Desk:
             os.unlink(self._path)
         folder.prepare(self._project)  # `git clean` may have taken all of it.
         files.replace(self._path, raw, mode=0o644)
-        self._seen = self._stamp()
+        self._seen = self._stamp(folder.HANDOFF)
 
-    def _stamp(self) -> tuple[int, int, int] | None:
+    def _stamp(self, name: str) -> tuple[int, int, int] | None:
         with suppress(FileNotFoundError, NotADirectoryError):
-            found = os.lstat(self._path)
+            found = os.lstat(os.path.join(self._project, name))
             return found.st_ino, found.st_size, found.st_mtime_ns
         return None
 

@@ -42,9 +42,11 @@ class Host:
     def attended(self) -> Iterator[None]:
         """Note signals in place of dying of them, and keep the machine awake."""
         with ExitStack() as stack:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
                 if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                     stack.callback(signal.signal, number, signal.signal(number, self._note))
+            # Ctrl-Z would suspend the loop alone, and leave its client working with no one watching.
+            stack.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, lambda *_: None))
             if argv := _keeping_awake():
                 quiet = subprocess.DEVNULL
                 keeper = subprocess.Popen(

@@ -20,6 +20,7 @@ class Ledger:
         self._own: dict[str, dict[str, Reading]] = {agent.name: {} for agent in agents}
         self._faults: Counter[str] = Counter()
         self._retry_at: dict[str, float] = {}
+        self._costly: set[Refusal] = set()
         self._rechecked_at = 0.0
 
     def has_quota(self, agent: Agent) -> bool:
@@ -37,7 +38,8 @@ class Ledger:
         account = self._accounts.get(agent.name)
         # One that has just ended still has its margin.
         met = refusals.known(now - times.DAY).get(account, []) if account else []
-        return gate.Standing(agent.title, self.readings(agent), list(filter(agent.bound_by, met)), retry_at)
+        binding = [it for it in met if it.binds(agent.model) or it in self._costly]
+        return gate.Standing(agent.title, self.readings(agent), binding, retry_at)
 
     def catch_up(self, agent: Agent) -> None:
         """Learn of the agent's use outside the loop."""
@@ -50,14 +52,16 @@ class Ledger:
             with suppress(state.Busy, paths.UnusableFolder), state.editing(now) as current:
                 current.believe(account, figures, now)
 
-    def refused(self, agent: Agent, wall: events.Refused, now: float) -> None:
+    def refused(self, agent: Agent, wall: events.Refused, now: float, *, costly: bool) -> None:
+        """A `costly` wall was passed for money. It binds any model, as a subagent may use another."""
         if wall.resets_at and (account := self._accounts.get(agent.name)):
             new = Refusal(wall.limit, wall.resets_at, int(now), wall.model, wall.by_default)
+            self._costly |= {new} if costly else set()
             refusals.revise(account, lambda old: [*(it for it in old if it.limit != new.limit), new], now)
 
     def served(self, agent: Agent, now: float) -> None:
         if account := self._accounts.get(agent.name):
-            refusals.revise(account, lambda old: [it for it in old if not agent.bound_by(it)], now)
+            refusals.revise(account, lambda old: [it for it in old if not it.binds(agent.model)], now)
 
     def back_off(self, agent: Agent, now: float) -> None:
         self._faults[agent.name] += 1

@@ -37,7 +37,11 @@ def lines(report: Report, now: float) -> Iterator[Text]:
         f"Checklist: {counts}", [f"[{handoff.BOXES[it.state]}] {it.text}" for it in items], _MOST_ITEMS
     )
     yield from _section("Questions for you", report.questions.splitlines(), 20)
-    denials = [line for it in report.denials for line in (it.what, f"  to allow it, add: -- {it.remedy}")]
+    denials = [
+        line
+        for it in report.denials
+        for line in (it.what, f"  to allow it, add to the arguments after --: {it.remedy}")
+    ]
     yield from _section("Denied", denials, 40)
     yield from _section("To carry on", [report.carry_on] if report.carry_on else [])
 

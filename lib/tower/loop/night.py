@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tower.clients.agent import Agent
+from tower.core.errors import Status
 from tower.loop import verdict
 from tower.loop.desk import Desk
 from tower.loop.host import Host
@@ -42,14 +43,17 @@ class Night:
         self.run.state, self.run.waiting_until = state, until
         self.place.save(self.run)
 
+    def interruption(self) -> End | None:
+        number = self.host.interrupted
+        return End(runs.STOPPED, f"The loop got {number.name}.", 128 + number) if number else None
+
     def cut_short(self) -> End | None:
         """What ends the night even in the middle of a session."""
-        if number := self.host.interrupted:
-            return End(runs.STOPPED, f"The loop got {number.name}.", 128 + number)
-        if self.host.now() >= self.deadline[0]:
-            return End(runs.STOPPED, f"{self.deadline[1]} was reached.", verdict.CAPPED)
-        return None
+        late = self.host.now() >= self.deadline[0]
+        return self.interruption() or (
+            End(runs.STOPPED, f"{self.deadline[1]} was reached.", Status.CAPPED) if late else None
+        )
 
     def asked_to_stop(self) -> End | None:
         asked = os.path.exists(self.place.stop_request)
-        return End(runs.STOPPED, "It was stopped with `tower stop`.", verdict.CAPPED) if asked else None
+        return End(runs.STOPPED, "It was stopped with `tower stop`.", Status.CAPPED) if asked else None

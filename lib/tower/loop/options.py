@@ -13,6 +13,7 @@ from tower.core.loose import Json
 from tower.store.config import Config
 
 OFF = "off"
+USUAL_AGENT = "claude"
 _USUAL_TIME = 12 * times.HOUR
 _LONGEST = 366 * times.DAY
 _UNITS = {"s": 1, "m": times.MINUTE, "h": times.HOUR, "d": times.DAY}
@@ -27,8 +28,8 @@ class Options:
     weekly_pause_at: float
     critical_at: float
     stuck_after: int
-    agents: list[str] = field(default_factory=lambda: ["claude"])
-    client_arguments: list[str] = field(default_factory=list)
+    agents: list[str] = field(default_factory=lambda: [USUAL_AGENT])
+    client_arguments: dict[str, list[str]] = field(default_factory=dict)  # By agent.
     check: str = ""
     commit: bool = False
     reset_margin: float = 60

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tower.clients.agent import Agent
 from tower.core import times
+from tower.core.errors import Status
 from tower.loop import commands, gate, session, verdict, watch
 from tower.loop.night import Night
 from tower.loop.verdict import End, Result
@@ -65,29 +66,29 @@ def _work(night: Night, agent: Agent) -> End | None:
     night.tally, end = verdict.after(night.tally, result, night.options, night.host.now())
     while night.host.tick() < began + _FLOOR:
         night.host.nap(began + _FLOOR - night.host.tick())
-    return end or _reckon_with(night, agent, result)
+    return _reckon_with(night, agent, result, end)
 
 
 def _accept(night: Night, agent: Agent, result: Result) -> bool:
     """Commit and check, where they are due. True if nothing stands against a DONE."""
-    options = night.options
-    to_commit, to_check = options.commit and result.replied, options.check and result.signal == handoff.DONE
-    if night.cut_short():
-        return not (to_commit or to_check)
-    committed = not to_commit or commands.commit(night, agent.title)
-    return (not to_check or commands.check(night)) and committed
+    to_commit = night.options.commit and result.active
+    to_check = night.options.check and result.signal == handoff.DONE
+    committed = not to_commit or (not night.interruption() and commands.commit(night, agent.title))
+    return (not to_check or (not night.cut_short() and commands.check(night))) and committed
 
 
-def _reckon_with(night: Night, agent: Agent, result: Result) -> End | None:
-    """What the session's end means for its agent. A wall backs off too, in case it named no reset."""
+def _reckon_with(night: Night, agent: Agent, result: Result, end: End | None) -> End | None:
+    """What the session's end means for its agent. One that cannot work leaves the night to the others."""
     kind, why = result.ending
-    if result.progress or kind not in (watch.FAULT, watch.WALL):
+    if result.progress or kind not in watch.WAITED_OUT:
         night.ledger.recovered(agent)
-    if kind in (watch.FAULT, watch.WALL):
+    if kind in watch.WAITED_OUT:  # Even at a wall, whose reset may be missing or, by this clock, past.
         night.ledger.back_off(agent, night.host.now())
-    if kind == watch.LOGIN:
+    if kind == watch.LOGIN and not end:
+        end = End(runs.STOPPED, f"{agent.title} is not logged in: {why}", Status.NO_SUBSCRIPTION)
+    if end and (end.outcome == runs.FAILED or end.status == Status.NO_SUBSCRIPTION) and len(night.agents) > 1:
         night.agents.remove(agent)
-        if not night.agents:
-            return End(runs.STOPPED, f"{agent.title} is not logged in: {why}", verdict.WOULD_BILL)
-        night.log(journal.REMARK, text=f"{agent.title} is not logged in any more, so it is left out.")
-    return None
+        night.tally = replace(night.tally, stalled=0)
+        night.log(journal.REMARK, text=f"{agent.title} is left out from here on. {end.why}")
+        return None
+    return end

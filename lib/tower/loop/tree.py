@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import psutil
+
 from tower.project import folder
 
 _NOT_WORK = {folder.NAME, ".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
@@ -31,11 +33,7 @@ class Tree:
     def __init__(self, project: str) -> None:
         self._project = project
         self._digests: dict[str, tuple[object, object]] = {}
-        self._own_output = set()  # Such as nohup.out, which grows whether or not any work is done.
-        for descriptor in (1, 2):
-            with suppress(OSError):
-                found = os.fstat(descriptor)
-                self._own_output.add((found.st_dev, found.st_ino))
+        self._own_output = set(_own_output())
 
     def in_git(self) -> bool:
         return os.path.exists(os.path.join(self._project, ".git")) and self._git("rev-parse") is not None
@@ -43,7 +41,7 @@ class Tree:
     def snapshot(self) -> Snapshot:
         if not self.in_git():
             return Snapshot(
-                "", {name: self._digest(name) for name in self._walk("") if not self.is_own_output(name)}
+                "", {name: self._digest(name) for name in self._walk("") if not self._is_own_output(name)}
             )
         return Snapshot(self.head(), {name: self._digest(name) for name in self.dirty()})
 
@@ -76,14 +74,14 @@ class Tree:
         return {
             name: it
             for name, it in found.items()
-            if not self._is_towers(name) and not self.is_own_output(name)
+            if not self._is_towers(name) and not self._is_own_output(name)
         }
 
     @staticmethod
     def _is_towers(name: str) -> bool:
         return name.startswith(f"{folder.NAME}/") and name not in (folder.RULES, f"{folder.NAME}/config.json")
 
-    def is_own_output(self, name: str) -> bool:
+    def _is_own_output(self, name: str) -> bool:
         with suppress(OSError):
             found = os.lstat(os.path.join(self._project, name))
             return (found.st_dev, found.st_ino) in self._own_output
@@ -116,3 +114,17 @@ class Tree:
         argv = ["git", "--no-optional-locks", "-C", self._project, *arguments]
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True)
         return os.fsdecode(done.stdout) if done.returncode == 0 else None
+
+
+def _own_output() -> Iterator[tuple[int, int]]:
+    """The files that the loop's lines go to, as with nohup or tee. They grow with no work being done."""
+    targets: list[int | str] = [1, 2]
+    with suppress(OSError):
+        for process in psutil.process_iter() if stat.S_ISFIFO(os.fstat(1).st_mode) else ():
+            with suppress(OSError, psutil.Error):
+                if os.getpgid(process.pid) == os.getpgrp():
+                    targets += (it.path for it in process.open_files() if getattr(it, "mode", "w") != "r")
+    for target in targets:
+        with suppress(OSError):
+            found = os.stat(target)
+            yield found.st_dev, found.st_ino

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tower.core import events, text, times
+from tower.core.errors import Status
 from tower.loop import watch
 from tower.loop.gate import Hold
 from tower.loop.options import Options
 from tower.project import handoff, runs
 
-DONE, BLOCKED, CAPPED, FAILING, WOULD_BILL = 0, 3, 4, 5, 6
-_NOT_ITS_FAULT = (watch.QUOTA, watch.WALL, watch.FAULT, watch.CUT, watch.LOGIN, watch.BUDGET)
+_NOT_ITS_FAULT = (*watch.WAITED_OUT, watch.CUT, watch.LOGIN, watch.BUDGET)
 _CENT = 0.01
 
 
@@ -29,10 +30,11 @@ class Result:
 
     ending: watch.Ending
     signal: str | None
-    replied: bool
+    active: bool  # It got past its first request.
     progress: bool
     denials: tuple[events.Denied, ...] = ()
     cost: float | None = None
+    open_items: int = 0
     accepted: bool = True  # The check and the commit, where they were due, passed.
 
 
@@ -52,13 +54,13 @@ def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[T
     kind, why = result.ending
     stalling = not result.progress and kind not in _NOT_ITS_FAULT
     again = [it.remedy for it in result.denials if it.remedy in tally.denied]
-    troubled = kind in (watch.FAULT, watch.WALL) and not result.progress
+    troubled = kind in watch.WAITED_OUT and not result.progress
     tally = replace(
         tally,
-        sessions=tally.sessions + (result.replied or kind not in _NOT_ITS_FAULT),
+        sessions=tally.sessions + (result.active or kind not in _NOT_ITS_FAULT),
         stalled=0 if result.progress else tally.stalled + stalling,
         cost=tally.cost + (result.cost or 0),
-        cost_unknown=tally.cost_unknown or (result.replied and result.cost is None),
+        cost_unknown=tally.cost_unknown or (result.active and result.cost is None),
         troubled_since=(tally.troubled_since or now) if troubled else None,
         denied=frozenset(it.remedy for it in result.denials),
     )
@@ -66,15 +68,22 @@ def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[T
         return tally, would_bill("The client", why)
     if result.signal == handoff.DONE and result.accepted:
         checked = f", and `{text.one_line(options.check)}` passed" if options.check else ""
-        return tally, End(runs.DONE, f"The agent said DONE{checked}.", DONE)
+        left = f" Its checklist still has {text.plural(result.open_items, 'open item')}." * bool(
+            result.open_items
+        )
+        return tally, End(runs.DONE, f"The agent said DONE{checked}.{left}", Status.DONE)
     if result.signal == handoff.BLOCKED:
         return tally, End(
-            runs.BLOCKED, "The agent needs an answer from you.", BLOCKED, "--note 'your answer'"
+            runs.BLOCKED, "The agent needs an answer from you.", Status.BLOCKED, "--note 'your answer'"
         )
     if kind == watch.BUDGET:
-        return tally, _capped(f"The budget was spent: {why}")
+        return tally, _spent(tally) if options.max_cost else _capped(why)
     if stalling and again:
-        return tally, End(runs.STUCK, f"It was denied again, and got nowhere. Add: -- {again[0]}", FAILING)
+        kept = shlex.join(options.client_arguments.get(options.agents[0], []))
+        flags = " ".join(filter(None, ("--", kept, again[0]))) if len(options.agents) == 1 else ""
+        return tally, End(
+            runs.STUCK, f"It was denied again, and got nowhere. It needs {again[0]}", Status.FAILING, flags
+        )
     if tally.stalled >= options.stuck_after:
         return tally, _stuck(tally.stalled, result)
     return tally, None
@@ -83,8 +92,10 @@ def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[T
 def _stuck(sessions: int, last: Result) -> End:
     why = f"{text.plural(sessions, 'session')} in a row changed no file and closed no item."
     if last.ending.kind in (watch.CRASH, watch.IDLE):
-        return End(runs.FAILED, f"{why} In the last, {last.ending.why}", FAILING)
-    return End(runs.STUCK, why if last.accepted else f"{why} The check or the commit still fails.", FAILING)
+        return End(runs.FAILED, f"{why} In the last, {last.ending.why}", Status.FAILING)
+    return End(
+        runs.STUCK, why if last.accepted else f"{why} The check or the commit still fails.", Status.FAILING
+    )
 
 
 def at_cap(tally: Tally, options: Options) -> End | None:
@@ -93,7 +104,7 @@ def at_cap(tally: Tally, options: Options) -> End | None:
     if options.max_cost and tally.cost_unknown:
         return _capped("A session ended without reporting its cost, so --max-cost cannot be kept to.")
     if options.max_cost and options.max_cost - tally.cost < min(_CENT, options.max_cost):
-        return _capped(f"--max-cost {options.max_cost:g} was reached: ${tally.cost:.2f} was spent.")
+        return _spent(tally)
     return None
 
 
@@ -113,8 +124,12 @@ def before_wait(
 
 
 def would_bill(who: str, source: str) -> End:
-    return End(runs.STOPPED, f"{who} would be billed through {source}.", WOULD_BILL)
+    return End(runs.STOPPED, f"{who} would be billed through {source}.", Status.NO_SUBSCRIPTION)
+
+
+def _spent(tally: Tally) -> End:
+    return _capped(f"--max-cost was reached: the client reports ${tally.cost:.2f}.")
 
 
 def _capped(why: str) -> End:
-    return End(runs.STOPPED, why, CAPPED)
+    return End(runs.STOPPED, why, Status.CAPPED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -104,7 +105,12 @@ def sentence(entry: Entry) -> str | None:
     match event:
         case journal.RUN_STARTED:
             verb = "Resuming" if facts["resumed"] else "Starting"
-            return f"{verb} in {facts['project']}: {text.one_line(facts['task'])}"
+            until = times.moment(facts["deadline"])
+            limit = f", until {times.clock(until, at)} at the latest" if until else ""
+            given = "".join(
+                f"; {name} gets {shlex.join(it)}" for name, it in facts["arguments"].items() if it
+            )
+            return f"{verb} in {facts['project']}{limit}{given}. Task: {text.one_line(facts['task'])}"
         case journal.SESSION_STARTED:
             return f"Session {facts['session']} started ({facts['agent']})"
         case journal.READING:
@@ -115,9 +121,8 @@ def sentence(entry: Entry) -> str | None:
         case journal.WINDING_DOWN:
             return f"Winding down: {facts['why']}"
         case journal.REFUSED:
-            return (
-                f"Wall: {facts['agent']} is at its {quota.LABELS.get(facts['limit'], facts['limit'])} limit"
-            )
+            limit = facts["model"] or quota.LABELS.get(facts["limit"], "usage")
+            return f"Wall: {facts['agent']} is at its {limit} limit"
         case journal.SESSION_ENDED:
             signal, changed = facts["signal"] or "no signal", text.plural(len(facts["files"]), "file")
             return f"Session {facts['session']} ended, {signal}, {changed} changed: {facts['why']}"

@@ -20,6 +20,7 @@ _MOST_DENIALS = 20
 CLEAN, QUOTA, CONTEXT, WALL = "clean", "quota", "context", "wall"
 FAULT, IDLE, CRASH, CUT = "fault", "idle", "crash", "cut"
 BILLED, LOGIN, BUDGET = "billed", "login", "budget"
+WAITED_OUT = (QUOTA, WALL, FAULT)
 _FAULTS = {events.PASSING: FAULT, events.LOGIN: LOGIN, events.BUDGET: BUDGET, events.OTHER: CRASH}
 
 
@@ -48,6 +49,11 @@ class Watch:
     def due(self) -> Ending | None:
         """Why the session should wind down. Quota comes first, since a wait follows it."""
         return next((self._causes[it] for it in (*quota.WINDOWS, CONTEXT) if it in self._causes), None)
+
+    @property
+    def completed(self) -> bool:
+        """The model ended its turn itself."""
+        return self._result is not None and self._result.fault is None
 
     def see(self, event: Event, tick: float) -> None:
         self._retrying = isinstance(event, events.Retrying)
@@ -92,7 +98,7 @@ class Watch:
 
     def _enforce(self, beyond: int) -> None:
         if self.due and self._heard_at is not None and self.replies - self._heard_at > beyond:
-            self.cut(Ending(self.due.kind, f"{self.due.why}, and it did not end when asked"))
+            self.cut(Ending(self.due.kind, f"{self.due.why}, and the session went on"))
 
     def wait(self, tick: float) -> None:
         """Time has passed."""

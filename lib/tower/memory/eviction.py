@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import time
-import zlib
 from collections.abc import Iterator
 
 from tower.core import text
@@ -18,11 +17,13 @@ _HEAD, _TAIL, _ERROR_LINE = 600, 900, 240
 _BLOCK = 2**20
 _SCAN_FOR = 1.5
 _MOST_ERRORS = 40
-_HINTS = (b"error", b"fail", b"fatal", b"panic", b"exception", b"traceback")
+_HINTS = (b"err", b"fail", b"fatal", b"panic", b"exception", b"traceback")
 _ERROR = re.compile(
-    rb"(?<![\w/.=-])(?<!\b0 )(?<!\bno )(?i:errors?|fail(?:ed|ures?)?|fatal|panic(?:ked)?|exception|traceback)"
+    rb"(?<![\w/.=-])(?<!\b0 )(?<!\bno )"
+    rb"(?i:errors?|err!|fail(?:ed|ures?)?|fatal|panic(?:ked)?|exception|traceback)"
     rb"(?![\w/-]|\.\w|[:=] ?0\b)|[a-z](?:Error|Exception)\b"
 )
+_COLOUR = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
 _READING = re.compile(
     r"\s*(?:(?:cd\s+(?:'[^']*'|\"[^\"]*\"|[^\s;&]+)\s*(?:&&|;)|\w+=\S*\s)\s*)*(?:\S*/)?"
     r"(?:cat|bat|head|tail|less|more|nl|diff|sed\s+-\w*n\w*|tower\s+search"
@@ -37,7 +38,7 @@ def asks_to_read(command: str) -> bool:
 def save(output: str, folder: str) -> str:
     """Named by its content, so that copies of the hook agree."""
     raw = output.encode("utf-8", "replace")
-    path = os.path.join(paths.private(folder), f"tower-{zlib.crc32(raw):08x}-{len(raw)}.txt")
+    path = os.path.join(paths.private(folder), f"tower-{text.checksum(output)}-{len(raw)}.txt")
     files.replace(path, raw, durable=False)
     return path
 
@@ -64,7 +65,7 @@ def _whole_lines(raw: bytes, at_end: bool) -> bytes:
 
 
 def _shown(raw: bytes) -> str:
-    return raw.decode("utf-8", "ignore").rstrip("\r\n")
+    return _COLOUR.sub(b"", raw).decode("utf-8", "ignore").rstrip("\r\n")
 
 
 def _between(errors: Iterator[bytes | None], room: int) -> str:
@@ -78,7 +79,9 @@ def _between(errors: Iterator[bytes | None], room: int) -> str:
             if len(distinct) > _MOST_ERRORS:
                 del distinct[list(distinct)[_MOST_ERRORS // 2]]
                 complete = False
-            distinct.setdefault(line.translate(None, b"0123456789"), _shown(line).strip())
+            kind = line.translate(None, b"0123456789")
+            complete &= kind not in distinct
+            distinct.setdefault(kind, _shown(line).strip())
     lines = list(distinct.values())
     while lines and text.units("\n".join(lines)) > room:
         del lines[len(lines) // 2]
@@ -101,7 +104,7 @@ def _errors(file: BinaryIO, start: int, end: int) -> Iterator[bytes | None]:
             floor = max(0, at - _ERROR_LINE // 3)
             left = max(floor, block.rfind(b"\n", floor, at) + 1)
             line = block[left : left + _ERROR_LINE].partition(b"\n")[0]
-            if at >= done and _ERROR.search(line):
+            if at >= done and _ERROR.search(_COLOUR.sub(b"", line)):
                 done = left + len(line)
                 yield line
         start += len(block)

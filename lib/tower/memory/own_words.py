@@ -19,16 +19,20 @@ _LEAST = 120  # A shorter piece of a long prompt says nothing.
 
 
 class Record:
-    """Takes any number of prompts in bounded memory."""
+    """Takes any number of prompts, and keeps only those that could be quoted."""
 
     def __init__(self) -> None:
         self._count = 0
+        self._count_at: dict[str, int] = {}
         self._first: tuple[int, str] | None = None
         self._latest: deque[tuple[int, str]] = deque()
         self._shortest: list[tuple[int, int, str]] = []  # A heap with the longest on top.
         self._among_shortest: dict[str, int] = {}
 
-    def add(self, prompt: str) -> None:
+    def add(self, prompt: str, place: str = "", rewinds: bool = False) -> None:
+        if rewinds:
+            self._rewind(self._count_at[place])
+        self._count_at[place] = self._count
         if not (prompt := text.ends(prompt.strip(), LONGEST)):
             return
         self._count += 1
@@ -38,6 +42,12 @@ class Record:
         self._latest.append((self._count, prompt))
         if len(self._latest) > _LATEST:
             self._keep_if_short(*self._latest.popleft())
+
+    def _rewind(self, count: int) -> None:
+        self._count, self._first = min(count, self._count), self._first if count else None
+        self._latest = deque(it for it in self._latest if it[0] <= count)
+        self._shortest = sorted(it for it in self._shortest if it[1] <= count)
+        self._among_shortest = {prompt: number for _, number, prompt in self._shortest}
 
     def _keep_if_short(self, number: int, prompt: str) -> None:
         """Words that were said again count once, in their later place, so "yes" cannot crowd out the rest."""

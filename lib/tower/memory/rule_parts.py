@@ -57,7 +57,7 @@ def _reading_list(named: list[RuleFile]) -> list[tuple[str, str]]:
 
 def _heading(number: int, count: int) -> str:
     part = f" (part {number} of {count})" if count > 1 else ""
-    return f"{PREFIX} The user's standing rules, read from disk just now{part}:"
+    return f"{PREFIX} Standing rules from the user's and the project's files, read just now{part}:"
 
 
 def _label(name: str) -> str:

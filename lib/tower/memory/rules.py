@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
+from tower.project.folder import RULES
 from tower.store import files, paths
 from tower.store.config import Config
 
-TOWERS = ".tower/rules.md"
 OTHERS = (
     "CLAUDE.md",
     "AGENTS.md",
@@ -45,7 +45,7 @@ def gather(project: str, loaded: list[str], config: Config, *, subagent: bool = 
         return rules
     others = config["rules.project_files"] and (not subagent or config["rules.all_to_subagents"])
     users = _spellings(paths.config_dir(), "rules.md")
-    projects = [path for name in (TOWERS, *(OTHERS if others else ())) for path in _spellings(project, name)]
+    projects = [path for name in (RULES, *(OTHERS if others else ())) for path in _spellings(project, name)]
     heard = {text: f"the client loads {_name(path, project)} itself" for path, text in _legible(loaded)}
     for path in (*users, *projects):
         name = _name(path, project)

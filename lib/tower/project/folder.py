@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.store import files
 
 NAME = ".tower"
@@ -20,7 +20,9 @@ def prepare(project: str) -> None:
     """Make the folder ready for the model to write in, without git seeing any of it."""
     for name in (NAME, NOTES, HANDOFF, SIGNAL, _IGNORE):
         if os.path.islink(path := os.path.join(project, name)):
-            raise TowerError(f"{path} is a link, and Tower writes through none", hint="remove it", status=2)
+            raise TowerError(
+                f"{path} is a link, and Tower writes through none", hint="remove it", status=Status.USAGE
+            )
     os.makedirs(os.path.join(project, NOTES), exist_ok=True)
     if not os.path.exists(ignore := os.path.join(project, _IGNORE)):
         files.replace(ignore, _IGNORED, mode=0o644, durable=False)

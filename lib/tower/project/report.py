@@ -127,8 +127,8 @@ def _take_into(session: Session, denials: list[Denial], entry: journal.Entry) ->
 
 
 def _close(report: Report, at: float) -> None:
-    """End what is still open. A session is only left so by a loop that died."""
+    """End what is still open. A session is only left so by a loop that died or failed."""
     if report.waits and report.waits[-1].ended_at is None:
         report.waits[-1].ended_at = at
     if report.sessions and (session := report.sessions[-1]).ended_at is None:
-        session.ended_at, session.ending, session.why = at, runs.DIED, "the loop died"
+        session.ended_at, session.ending, session.why = at, runs.DIED, "the loop ended first"

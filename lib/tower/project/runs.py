@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from tower.core import loose, times
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.core.loose import Json
 from tower.project import folder
 from tower.store import files, paths
@@ -63,9 +63,11 @@ class Place:
             return None
         stored = loose.parse(raw)
         if loose.count(stored.get("version")) > VERSION:
-            raise TowerError(f"{self.record} was written by a newer Tower", hint="upgrade Tower", status=2)
+            raise TowerError(
+                f"{self.record} was written by a newer Tower", hint="upgrade Tower", status=Status.USAGE
+            )
         if not loose.text(stored.get("task")) or not loose.text(stored.get("project")):
-            raise TowerError(f"{self.record} is damaged", hint='tower loop --new "TASK"', status=2)
+            raise TowerError(f"{self.record} is damaged", hint='tower loop --new "TASK"', status=Status.USAGE)
         return Run(
             project=stored["project"],
             task=stored["task"],

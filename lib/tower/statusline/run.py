@@ -18,7 +18,7 @@ _MARGIN = 4  # The client indents the line.
 
 
 def main() -> None:
-    boundary, now, raw = faults.Boundary(), time.time(), b""
+    boundary, now, raw = faults.Boundary(shown="--pass" not in sys.argv), time.time(), b""
     status = statusline.read({}, now)
     with boundary.around("statusline"):
         raw = stdio.take()
@@ -38,15 +38,17 @@ def main() -> None:
 
 def _record(status: Status, now: float) -> state.State:
     with state.editing(now) as current:
-        account, marks = home.account(), current.marks(status.session)
-        current.believe(account, merge.news(current.readings(account), marks.report, status.report, now), now)
-        if status.session:
-            marks.report = merge.remember(marks.report, status.report)
-            if status.usage and (
-                not marks.usage or marks.usage._replace(at=0) != status.usage._replace(at=0)
-            ):
-                marks.usage = status.usage  # A repeat keeps its old time, so a compaction can outdate it.
-            current.keep(status.session, "", marks, now)
+        return _merge(status, current, now)
+
+
+def _merge(status: Status, current: state.State, now: float) -> state.State:
+    account, marks = home.account(), current.marks(status.session)
+    current.believe(account, merge.news(current.readings(account), marks.report, status.report, now), now)
+    if status.session:
+        marks.report = merge.remember(marks.report, status.report)
+        if status.usage and (not marks.usage or marks.usage._replace(at=0) != status.usage._replace(at=0)):
+            marks.usage = status.usage  # A repeat keeps its old time, so a compaction can outdate it.
+        current.keep(status.session, "", marks, now)
     return current
 
 
@@ -57,7 +59,9 @@ def _line(status: Status, current: state.State | None, boundary: faults.Boundary
         usage = status.usage
         point = compaction.point(usage, settings.layers(status.folder), os.environ) if usage else 1
         segments.append(line.context(usage.tokens if usage else None, point, policy))
-    stored = current.readings(home.account()) if current else merge.believe({}, status.report.figures, now)
+    with boundary.around("statusline"):  # If it could not be recorded, it is still judged as usual.
+        current = current or _merge(status, state.load(), now)
+    stored = current.readings(home.account()) if current else {}
     readings = quota.current(stored, now)
     segments += [line.window(name, readings.get(name), policy, now) for name in quota.WINDOWS]
     if boundary.unlogged or boundary.news:

@@ -16,7 +16,8 @@ _ROTATE_AT = 2**18
 class Boundary:
     """Lets a feature fail alone. Each fault is logged, and is news once per session."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, shown: bool = True) -> None:
+        self._aside = "" if shown else " (not shown)"  # So that it is still news to a hook that can show it.
         self.session = "-"
         self.news: list[str] = []
         self.unlogged: str | None = None  # A fault that even the log could not take.
@@ -40,7 +41,7 @@ class Boundary:
             self.news.append(f"[tower] Fault in {feature}: {fault} (log: {log_path()})")
 
     def _log(self, feature: str, fault: str, details: str = "") -> bool:
-        entry = f"session {text.one_line(self.session)}, {feature}: {fault}"
+        entry = f"session {text.one_line(self.session)}{self._aside}, {feature}: {fault}"
         indented = "".join(f"\n    {line}" for line in text.ends(details, 8000).splitlines())
         try:
             paths.usable_state_dir()

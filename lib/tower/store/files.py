@@ -43,10 +43,11 @@ def decode(raw: bytes) -> str:
         text = raw.decode("utf-16-le" if raw[0] else "utf-16-be", "replace")
     else:
         try:
-            text = raw.decode().removeprefix("\ufeff")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+            text = raw.decode()
+        except UnicodeDecodeError:  # Byte by byte, so that one stray quote does not garble a file of Korean.
+            strays = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+            text = raw.decode("utf-8", "surrogateescape").translate(strays)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: str | os.PathLike[str], limit: int = -1) -> str | None:

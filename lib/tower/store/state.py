@@ -19,7 +19,7 @@ from tower.store import files, history, paths, state_format
 VERSION = 1
 _PATIENCE = 0.5
 _LARGEST = 2**20
-_MOST_SESSIONS = 32  # And as many subagents.
+_MOST_SESSIONS = 32  # Of each kind.
 _SESSION_LIFE = 7 * times.DAY  # For so long an idle session's weekly figure could pass for news.
 _SUBAGENT_LIFE = 6 * times.HOUR
 
@@ -77,17 +77,19 @@ class State:
 
     def text(self, now: float) -> str:
         """Readings are indented. A session takes one line, which is quicker to write and to read past."""
-        kept = [*self._recent(False, now - _SESSION_LIFE), *self._recent(True, now - _SUBAGENT_LIFE)]
+        kept = self._recent(now)
         sessions = ",".join(f"\n    {json.dumps(key)}: {json.dumps(self._sessions[key])}" for key in kept)
         top = json.dumps({"version": VERSION, "accounts": self._accounts}, indent=2, ensure_ascii=False)
         return top.removesuffix("\n}") + f',\n  "sessions": {{{sessions}\n  }}\n}}\n'
 
-    def _recent(self, subagents: bool, since: float) -> list[str]:
-        return [
-            key
-            for key, entry in self._sessions.items()
-            if ("/" in key) == subagents and (times.moment(loose.obj(entry).get("seen_at")) or 0) > since
-        ][-_MOST_SESSIONS:]
+    def _recent(self, now: float) -> list[str]:
+        """Each kind has room of its own, so a script's many sessions cannot push out an idle terminal."""
+        kinds: dict[tuple[bool, bool], list[str]] = {}
+        for key, entry in self._sessions.items():
+            life = _SUBAGENT_LIFE if "/" in key else _SESSION_LIFE
+            if (times.moment(loose.obj(entry).get("seen_at")) or 0) > now - life:
+                kinds.setdefault(("/" in key, "statusline" in entry), []).append(key)
+        return [key for keys in kinds.values() for key in keys[-_MOST_SESSIONS:]]
 
 
 def _key(session: str, agent: str) -> str:

@@ -49,7 +49,11 @@ def marks_json(marks: Marks) -> Json:
     report, usage = marks.report, marks.usage
     fields = {
         "statusline": report
-        and {"api_ms": report.api_ms, **{name: _figure_json(*it) for name, it in report.figures.items()}},
+        and {
+            "api_ms": report.api_ms,
+            "process": report.process,
+            **{name: _figure_json(*it) for name, it in report.figures.items()},
+        },
         "context": usage and {**usage._asdict(), "at": times.iso(usage.at)},
         "compacted_at": marks.compacted_at and times.iso(marks.compacted_at),
         "told": {
@@ -73,7 +77,7 @@ def marks(entry: Json) -> Marks:
     found = Marks()
     if report := loose.obj(entry.get("statusline")):
         figures = {window: figure for window, (figure, _) in _figures(report).items()}
-        found.report = Report(loose.count(report.get("api_ms")), figures)
+        found.report = Report(loose.count(report.get("api_ms")), figures, loose.count(report.get("process")))
     usage = loose.obj(entry.get("context"))
     if at := times.moment(usage.get("at")):
         window = loose.count(usage.get("window")) or None

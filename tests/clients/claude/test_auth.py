@@ -1,6 +1,3 @@
-import json
-import os
-
 import pytest
 
 from tests.support.logins import claude_login
@@ -24,16 +21,6 @@ def test_being_logged_out_is_an_answer_and_no_error(claude, monkeypatch):
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
 
     assert auth.status() == auth.Login(False, "none", None)
-
-
-def test_a_key_in_the_given_arguments_is_seen(claude):
-    claude.serve()
-    env = {name: value for name, value in os.environ.items() if name != "CLAUDE_CODE_OAUTH_TOKEN"}
-    settings = json.dumps({"env": {"ANTHROPIC_API_KEY": "made-up"}})
-
-    login = auth.status(env=env, arguments=["--settings", settings])
-
-    assert login == auth.Login(True, "api_key", None, "ANTHROPIC_API_KEY") and not login.subscription
 
 
 def test_a_missing_client_is_named():

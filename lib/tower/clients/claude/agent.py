@@ -15,16 +15,17 @@ from tower.clients.claude import (
     compaction,
     entries,
     home,
+    in_force,
     permissions,
     settings,
     stream,
     validity,
 )
 from tower.core import loose
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.core.loop_terms import Terms
 from tower.core.loose import Json
-from tower.core.quota import Account, Reading, Refusal
+from tower.core.quota import Account, Reading
 from tower.store import files, paths
 
 _WATCHDOG = "CLAUDE_CODE_RETRY_WATCHDOG"  # Makes the client sleep at a wall, unseen.
@@ -46,14 +47,18 @@ class Claude:
         self._setup = setup
         self._given = arguments.Arguments(setup.arguments, setup.project)
         self._keyed_login: str | None = None
-        self._model = self._chosen_model()
+        self.model = self._chosen_model()
 
     def inspect(self) -> list[str]:
         agent.require(home.NAME, home.HOW_TO_GET)
         if fault := next(iter(validity.known_faults(self._given.settings)), None):
-            raise TowerError(f"the client would skip --settings, and Tower's with it: {fault}", status=2)
+            raise TowerError(
+                f"the client would skip --settings, and Tower's with it: {fault}", status=Status.USAGE
+            )
         remarks = [] if self.billing() else self._inspect_login()
-        layers = list(self._layers().values())
+        found = list(in_force.files(self._setup.project, self._setup.project))
+        remarks += [f"Claude Code will skip {it.path}: {it.faults[0]}" for it in found if it.faults]
+        layers = [self._given.settings, *in_force.InForce(found).layers]
         allowed = [*settings.rules(layers), *self._given.allowed()]
         if not (self._setup.check or self._given.mode() in _ASKING_NOBODY or permissions.lets_build(allowed)):
             flag = f"--allowedTools '{permissions.for_building(self._setup.project)}'"
@@ -71,7 +76,7 @@ class Claude:
             return [f"Claude's login could not be checked: {error}."]
         if not login.logged_in:
             raise TowerError(
-                "Claude Code is not logged in", hint="claude auth login", status=agent.NOT_LOGGED_IN
+                "Claude Code is not logged in", hint="claude auth login", status=Status.NO_SUBSCRIPTION
             )
         if login.key_source or not login.subscription:
             self._keyed_login = login.key_source or f"its login ({login.method})"
@@ -85,11 +90,6 @@ class Claude:
 
     def readings(self) -> dict[str, Reading]:
         return {}
-
-    def bound_by(self, refusal: Refusal) -> bool:
-        if refusal.model is None:
-            return True
-        return refusal.model == self._model if self._model else refusal.by_default
 
     def own_rules(self) -> None:
         return None
@@ -105,7 +105,7 @@ class Claude:
         argv += [] if budget is None else ["--max-budget-usd", f"{budget:.4f}"]
         layers = [own, *settings.layers(self._setup.project)]
         seen = settings.environment(layers, env)
-        reader = stream.Stream(lambda usage: compaction.point(usage, layers, seen), self._model is not None)
+        reader = stream.Stream(lambda usage: compaction.point(usage, layers, seen), self.model is not None)
         # Only after an interrupt does the client still report what the session cost.
         stop = signal.SIGTERM if budget is None else signal.SIGINT
         return Launch(argv, env | terms.environment(), reader, stop)
@@ -138,7 +138,8 @@ class Claude:
         layers = list(self._layers().values())
         variable = settings.environment(layers, dict(os.environ)).get("ANTHROPIC_MODEL", "")
         choices = (self._given.last("--model"), variable, *(loose.text(it.get("model")) for it in layers))
-        return stream.family(next(filter(None, choices), ""))
+        chosen = next(filter(None, choices), "")
+        return None if chosen.startswith("opusplan") else stream.family(chosen)  # That one is two models.
 
 
 make = Claude

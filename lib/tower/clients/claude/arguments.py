@@ -8,7 +8,7 @@ import re
 
 from tower.clients import agent, settings_file
 from tower.core import loose
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.core.loose import Json
 
 _NEEDED = {"--output-format": "stream-json", "--input-format": "text"}
@@ -22,7 +22,9 @@ class Arguments:
     def __init__(self, given: list[str], project: str) -> None:
         for flag, needed in _NEEDED.items():
             if set(agent.values(given, flag)) - {needed}:
-                raise TowerError(f"the loop needs {flag} {needed}", hint=f"leave {flag} out", status=2)
+                raise TowerError(
+                    f"the loop needs {flag} {needed}", hint=f"leave {flag} out", status=Status.USAGE
+                )
         self.words = [
             word
             for before, word in zip(["", *given], given)
@@ -68,7 +70,7 @@ def _settings(value: str, project: str) -> Json:
             return settings_file.parse(os.fsencode(value), "--settings").settings
         path = os.path.join(project, os.path.expanduser(value))
         if (raw := settings_file.read(path)) is None:
-            raise TowerError(f"--settings {path} does not exist", status=2)
+            raise TowerError(f"--settings {path} does not exist", status=Status.USAGE)
         return settings_file.parse(raw, path).settings
     except settings_file.Unreadable as error:
-        raise TowerError(str(error), status=2) from error
+        raise TowerError(str(error), status=Status.USAGE) from error

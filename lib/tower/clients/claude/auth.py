@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tower.clients import probe
@@ -28,11 +28,9 @@ class Login(NamedTuple):
         return self.logged_in and self.method in _SUBSCRIPTIONS
 
 
-def status(
-    cwd: str | None = None, env: Mapping[str, str] | None = None, arguments: Sequence[str] = ()
-) -> Login:
+def status(cwd: str | None = None, env: Mapping[str, str] | None = None) -> Login:
     """Takes about a second, and no tokens. `env` is the whole environment. Raises `TowerError`."""
-    argv = [home.NAME, *arguments, "auth", "status", "--json"]
+    argv = [home.NAME, "auth", "status", "--json"]
     with probe.started(argv, name=_NAME, timeout=_TIMEOUT, cwd=cwd, env=env) as client:
         answer = client.answer()
     said = loose.parse(answer.output)

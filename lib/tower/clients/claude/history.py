@@ -21,7 +21,7 @@ LONGEST_LINE = 128 * 2**20
 _BLOCK = 2**20
 _UTF_16_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{")
 _SAVED = re.compile(r"tool-results/([\w.-]+\.(?:txt|json))\b")
-_CLIENT_TAGS = ("<task-notification>", "<local-command-", "<system-reminder>")
+_CLIENT_TAGS = ("<task-notification>", "<local-command-", "<system-reminder>", "<ide_")
 
 
 class Entry(NamedTuple):
@@ -102,8 +102,10 @@ def entries_in(record: Json) -> Iterator[Entry]:
     elif kind == "user":
         for block in _blocks(content, "tool_result"):
             yield Entry(RESULT, _text(block.get("content")), call=loose.text(block.get("tool_use_id")))
-        if text := _text(content):
-            yield _user_turn(record, text)
+        texts = [content] if isinstance(content, str) else [_text([it]) for it in _blocks(content, "text")]
+        for clients_own in (True, False):  # An editor sends its selection beside what was typed.
+            if text := "\n".join(it for it in texts if it.startswith(_CLIENT_TAGS) == clients_own):
+                yield _user_turn(record, text)
     elif (attachment := loose.obj(record.get("attachment"))).get("type") == "queued_command":
         yield _user_turn(attachment, _text(attachment.get("prompt")))  # It came in the middle of a turn.
 

@@ -20,7 +20,8 @@ sight = transcript.sight
 
 def read(payload: Json) -> Call:
     tools = [loose.obj(it) for it in loose.items(payload.get("tool_calls"))] or [payload]
-    return hook_call.read(payload, os.environ.get("CLAUDE_PROJECT_DIR", ""), "prompt_id", tools)
+    call = hook_call.read(payload, os.environ.get("CLAUDE_PROJECT_DIR", ""), "prompt_id", tools)
+    return call._replace(bare=payload.get("agent_type") in ("Explore", "Plan"))
 
 
 def compaction_point(usage: Usage, folder: str) -> int:

@@ -13,6 +13,7 @@ from tower.core.loose import Json
 SEARCH_RULE = "Bash(tower search:*)"
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _STEP = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|[^;&|\n])+""")
+_SYNTAX = re.compile(r"^(?:[\s({}!]|(?:if|then|elif|else|fi|while|until|do|done)(?!\S))*(?:for\s.*)?")
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 _WITH_SUBCOMMANDS = ("git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "poetry", "docker", "dotnet", "gh")
 _BUILDERS = {"package.json": "npm test", "Cargo.toml": "cargo", "go.mod": "go", "pyproject.toml": "pytest"}
@@ -68,7 +69,9 @@ def for_denied(tool: str, arguments: Json) -> list[str]:
 
 
 def _steps(command: str) -> list[str]:
-    return [step.strip() for step in _STEP.findall(command) if step.strip()]
+    """Each simple command, without the shell's syntax around it."""
+    steps = (_SYNTAX.sub("", step).strip() for step in _STEP.findall(command))
+    return [step[:-1] if step.count(")") > step.count("(") else step for step in steps if step]
 
 
 def _program(words: list[str]) -> str:

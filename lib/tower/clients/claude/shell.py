@@ -6,9 +6,9 @@ import os
 import shlex
 import shutil
 import sys
-import zlib
 from contextlib import suppress
 
+from tower.core import text
 from tower.store import files, paths
 
 
@@ -19,7 +19,7 @@ def reach_tower() -> bool:
     if not exports or not os.path.isfile(own) or (found and os.path.samefile(found, own)):
         return found is not None
     # A folder with nothing else in it: the environment's own would hide the project's Python.
-    folder = paths.private(os.path.join(paths.usable_state_dir(), f"bin-{zlib.crc32(os.fsencode(own)):08x}"))
+    folder = paths.private(os.path.join(paths.usable_state_dir(), f"bin-{text.checksum(own)}"))
     with suppress(FileExistsError):
         os.symlink(own, os.path.join(folder, "tower"))
     line = f'export PATH={shlex.quote(folder)}:"$PATH"'

@@ -30,12 +30,14 @@ def read(payload: Json, now: float) -> Status:
     }
     started_in = loose.text(loose.obj(payload.get("workspace")).get("project_dir"))
     folders = (os.environ.get("CLAUDE_PROJECT_DIR", ""), started_in, loose.text(payload.get("cwd")))
+    api_ms = loose.count(loose.obj(payload.get("cost")).get("total_api_duration_ms"))
+    process = os.environ.get("CLAUDE_PID", "")
     model_id = loose.text(model.get("id"))[:100]
     return Status(
         session=loose.text(payload.get("session_id"))[:100],
         folder=next(filter(os.path.isdir, folders), "."),
         model=loose.text(model.get("display_name")) or model_id,
-        report=Report(loose.count(loose.obj(payload.get("cost")).get("total_api_duration_ms")), figures),
+        report=Report(api_ms, figures, int(process) if process.isdecimal() else 0),
         usage=_usage(loose.obj(payload.get("context_window")), model_id, now),
     )
 

@@ -7,31 +7,70 @@ from collections.abc import Iterator
 
 from tower.clients.claude import history
 from tower.clients.hook_call import Past
-from tower.core import loose
+from tower.core import loose, text
 from tower.store import files
 
-_NOT_TYPED = (
-    "[Request interrupted",
-    "Stop hook feedback",
-    "<command-name>",
-)  # The last is a built-in command.
+_NOT_TYPED = ("[Request interrupted", "Stop hook feedback")
 _COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.S)
+_PROMPTING = ("/plan ", "/goal ", "/compact ")  # The built-in commands whose arguments are for the model.
 _READ_ONLY = ("Read", "Grep", "Glob")
+_ASKING = "AskUserQuestion"
+_SIGNS = (b'"queued_command"', b'"userFeedback"', b'"answers"')
+
+
+class _Branches:
+    """/rewind leaves a prompt and its answer in the file, and gives the next prompt the same parent."""
+
+    def __init__(self) -> None:
+        self._answered: dict[str, str] = {}
+        self._last, self._child = ("", ""), b""
+
+    def notice(self, line: bytes) -> None:
+        if self._child and self._child in line:
+            self._answered[self._last[0]], self._child = self._last[1], b""
+
+    def add(self, prompt: loose.Json) -> tuple[str, bool]:
+        parent, own = loose.text(prompt.get("parentUuid")), loose.text(prompt.get("uuid"))
+        if parent and own:
+            self._last, self._child = (parent, own), f'"parentUuid":"{own}"'.encode("utf-8", "replace")
+        return parent, self._answered.get(parent, own) != own
 
 
 def past(transcript: str, mentioning: str) -> Iterator[Past]:
-    mention = mentioning.encode()
+    calls, asked = (mentioning.encode(), _ASKING.encode()), set()
+    branches = _Branches()
     for line in files.skim(transcript):
+        branches.notice(line)
         # Most lines are passed over unparsed, or a long session would take seconds.
-        spoken = b'"queued_command"' in line or (b'"user"' in line and b'"tool_result"' not in line)
-        if not spoken and not (mention in line and b'"tool_use"' in line):
-            continue
-        record = loose.parse(line)
-        if record.get("isSidechain"):
+        if b'"user"' in line:
+            wanted = b'"tool_result"' not in line or any(sign in line for sign in _SIGNS)
+        else:
+            wanted = _SIGNS[0] in line or (b'"tool_use"' in line and any(call in line for call in calls))
+        record = loose.parse(line) if wanted else {}
+        if not record or record.get("isSidechain"):
             continue
         for entry in history.entries_in(record):
-            if entry.kind == history.PROMPT and not entry.text.startswith(_NOT_TYPED):
-                command = entry.text.startswith("<command-message>")
-                yield Past(" ".join(_COMMAND.findall(entry.text)) if command else entry.text)
+            if entry.kind == history.PROMPT:
+                yield Past(_prompt(entry.text), True, *branches.add(record))
+            elif entry.kind == history.RESULT:
+                yield from map(Past, _answers(record) if entry.call in asked else ())
+                yield Past(loose.text(record.get("userFeedback")))  # Typed in refusing a tool.
+            elif entry.tool == _ASKING:
+                asked.add(entry.call)
             elif entry.kind == history.CALL and entry.tool not in _READ_ONLY and mentioning in entry.text:
                 yield Past(entry.text, typed=False)
+
+
+def _prompt(words: str) -> str:
+    """A command of the user's own opens with its message, and a built-in one with its name."""
+    if not words.startswith("<command-"):
+        return "" if words.startswith(_NOT_TYPED) else words
+    command = " ".join(_COMMAND.findall(words)).strip()
+    return command if words.startswith("<command-message>") or command.startswith(_PROMPTING) else ""
+
+
+def _answers(record: loose.Json) -> list[str]:
+    given = loose.obj(loose.obj(record.get("toolUseResult")).get("answers"))
+    return [
+        f'(to your question "{text.one_line(it, 150)}") {loose.text(answer)}' for it, answer in given.items()
+    ]

@@ -9,9 +9,9 @@ from tower.clients import agent, probe
 from tower.clients.agent import Launch, Setup
 from tower.clients.codex import compaction, config, home, hooks, recent, rollout, stream
 from tower.core import loose
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.core.loop_terms import Terms
-from tower.core.quota import Account, Reading, Refusal
+from tower.core.quota import Account, Reading
 
 _KEY_VARIABLE = "CODEX_API_KEY"  # `codex exec` prefers it to a login. It ignores OPENAI_API_KEY beside one.
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
@@ -29,12 +29,14 @@ class Codex:
         self._setup, self._given = setup, setup.arguments
         self._keyed_login = False
         chosen = [loose.text(self._config().get("model")), *agent.values(self._given, "-m", "--model")]
-        self._model = chosen[-1].lower()
+        self.model = chosen[-1] or None
 
     def inspect(self) -> list[str]:
         agent.require(home.NAME, home.HOW_TO_GET)
         if "--ephemeral" in self._given:
-            raise TowerError("with --ephemeral Codex records no quota for the loop to follow", status=2)
+            raise TowerError(
+                "with --ephemeral Codex records no quota for the loop to follow", status=Status.USAGE
+            )
         if self.billing():  # `codex login status` fails with a custom provider that works.
             return []
         name = "codex login status"
@@ -44,7 +46,7 @@ class Codex:
         except TowerError as error:
             return [f"Codex's login could not be checked: {error}."]
         if answer.status != 0:
-            raise TowerError("Codex is not logged in", hint="codex login", status=agent.NOT_LOGGED_IN)
+            raise TowerError("Codex is not logged in", hint="codex login", status=Status.NO_SUBSCRIPTION)
         self._keyed_login = b"API key" in answer.output
         return []
 
@@ -72,11 +74,6 @@ class Codex:
             for window, figure in record.figures.items()
         }
 
-    def bound_by(self, refusal: Refusal) -> bool:
-        if refusal.model is None:
-            return True
-        return refusal.model.lower() == self._model if self._model else refusal.by_default
-
     def own_rules(self) -> list[str]:
         return hooks.own_rules(self._setup.project, self._setup.project)
 
@@ -84,7 +81,7 @@ class Codex:
         env = os.environ | terms.environment()
         if limit := loose.count(self._config().get(compaction.LIMIT_SETTING)):
             env[compaction.TOLD_VARIABLE] = str(limit)
-        reader = stream.Stream(lambda window: compaction.point(window, env), bool(self._model))
+        reader = stream.Stream(lambda window: compaction.point(window, env), bool(self.model))
         return Launch([home.NAME, "exec", *self._defaults(), *self._given, "-"], env, reader)
 
     def _defaults(self) -> list[str]:

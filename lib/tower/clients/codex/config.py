@@ -8,7 +8,7 @@ import sys
 from tower.clients import agent
 from tower.clients.codex import home
 from tower.core import loose
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.core.loose import Json
 from tower.store import files
 
@@ -27,14 +27,16 @@ def in_force(project: str, arguments: list[str]) -> Json:
     if profile:
         users |= loose.obj(loose.obj(users.get("profiles")).get(profile))
         users |= _read(os.path.join(home.config_dir(), f"{profile}.config.toml"))
-    return users | _read(os.path.join(project, ".codex", "config.toml")) | flags
+    projects = _read(os.path.join(project, ".codex", "config.toml"))
+    projects.pop("model_provider", None)  # Codex lets no project choose that.
+    return users | projects | flags
 
 
 def _read(path: str) -> Json:
     try:
         return tomllib.loads(files.read_text(path) or "")
     except tomllib.TOMLDecodeError as error:
-        raise TowerError(f"{path}: {error}", status=2) from error
+        raise TowerError(f"{path}: {error}", status=Status.USAGE) from error
 
 
 def _override(word: str) -> tuple[str, object]:

@@ -10,7 +10,7 @@ from sqlite3 import Connection, DatabaseError
 from typing import NamedTuple
 
 from tower.core import text
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.memory.search import cache, excerpts, query, ranking
 from tower.memory.search.echoes import Echo
 from tower.memory.search.excerpts import Excerpt
@@ -120,7 +120,7 @@ def _first_with(index: Connection, id: str) -> int | None:
         raise TowerError(
             f"{len(starting):,} entries have an id that starts with {id!r}",
             hint="give more of the id",
-            status=2,
+            status=Status.USAGE,
         )
     return starting[0][0] if starting else None
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tower.clients.claude import history_files, home
 from tower.clients.claude.history_files import Source
 from tower.core import loop_terms
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 from tower.project import root
 
 SESSION, PROJECT, TRANSCRIPT = "session", "project", "transcript"
@@ -47,7 +47,7 @@ def of_transcript(path: str) -> Scope:
         raise TowerError(
             f"{path} is not a Claude Code transcript, which has one JSON record on each line",
             hint=f"transcripts are the .jsonl files under {home.config_dir()}",
-            status=2,
+            status=Status.USAGE,
         )
     path = os.path.realpath(path)
     return Scope(TRANSCRIPT, path, _session_sources(path))
