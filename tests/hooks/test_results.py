@@ -3,10 +3,12 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.hooks import sample
+from tower.memory import eviction
 
 FILLER = [f"compiling error_handler_{number}.c with -Werror: 0 errors" for number in range(400)]
 LOG = "\n".join(["FIRST", *FILLER[:200], "main.c:7: error: no such thing", *FILLER[200:], "LAST"])
@@ -67,7 +69,9 @@ def test_of_many_errors_the_first_and_the_last_are_shown(session):
 
     preview = evicted(session, "Bash", bash("\n".join([*FILLER, *errors, *FILLER])))["stdout"]
 
-    assert len(preview) <= 3000 and all(it in preview for it in ("some of the error", "test_ak", "test_jt"))
+    assert len(preview) <= 3000 and all(
+        it in preview for it in ("not all of the error", "test_ak", "test_jt")
+    )
 
 
 @pytest.mark.parametrize(
@@ -139,6 +143,15 @@ def test_coloured_errors_are_found_and_a_list_that_leaves_some_out_says_so(sessi
     preview = evicted(session, "Bash", bash("\n".join([*FILLER, *errors, *FILLER])))["stdout"]
 
     assert (
-        "some of the error lines in between ---\nx.c:9: error: bad token\nnpm ERR! code 1\nFAILED t[1]\n"
+        "not all of the error lines in between ---\nx.c:9: error: bad token\nnpm ERR! code 1\nFAILED t[1]\n"
         in preview
     )
+
+
+def test_a_scan_that_runs_out_of_time_still_covers_the_end_and_says_so(scratch, monkeypatch):
+    monkeypatch.setattr(eviction, "_SCANNED_END", 5000)
+    monkeypatch.setattr(eviction, "time", SimpleNamespace(monotonic=iter([0, *[2.1] * 99]).__next__))
+
+    preview = eviction.preview(str(scratch.write("log", "\n".join([LOG, "fatal: late", *FILLER[:50]]))))
+
+    assert "not all of the error lines in between ---\nfatal: late\n" in preview

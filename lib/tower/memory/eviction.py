@@ -15,7 +15,8 @@ from tower.store import files, paths
 LONGEST_PREVIEW = 3000
 _HEAD, _TAIL, _ERROR_LINE = 600, 900, 240
 _BLOCK = 2**20
-_SCAN_FOR = 1.5
+_SCAN_FOR = 2
+_SCANNED_END = 16 * 2**20
 _MOST_ERRORS = 40
 _HINTS = (b"err", b"fail", b"fatal", b"panic", b"exception", b"traceback")
 _ERROR = re.compile(
@@ -86,16 +87,20 @@ def _between(errors: Iterator[bytes | None], room: int) -> str:
     while lines and text.units("\n".join(lines)) > room:
         del lines[len(lines) // 2]
         complete = False
-    label = "error lines in between" if complete else "some of the error lines in between"
-    return "\n".join([f"--- {label} ---", *lines, ""]) if lines else ""
+    label = "error lines in between" if complete else "not all of the error lines in between"
+    return "\n".join([f"--- {label} ---", *lines, ""]) if lines or not complete else ""
 
 
 def _errors(file: BinaryIO, start: int, end: int) -> Iterator[bytes | None]:
-    """Ends with None if time ran out. A plain search finds the candidates, because a pattern is too slow."""
+    """If time runs out, this gives None and skips to the end. A pattern is too slow to find the candidates."""
     deadline = time.monotonic() + _SCAN_FOR
     while start < end:
-        block = os.pread(file.fileno(), min(_BLOCK, end - start), start)
-        if not block or time.monotonic() > deadline:
+        if time.monotonic() > deadline and start < end - _SCANNED_END:
+            start = end - _SCANNED_END
+            yield None
+        if time.monotonic() > deadline + _SCAN_FOR / 4 or not (
+            block := os.pread(file.fileno(), min(_BLOCK, end - start), start)
+        ):
             yield None
             return
         block = _whole_lines(block, at_end=True) if start + len(block) < end else block
