@@ -92,7 +92,7 @@ def _between(errors: Iterator[bytes | None], room: int) -> str:
 
 
 def _errors(file: BinaryIO, start: int, end: int) -> Iterator[bytes | None]:
-    """If time runs out, this gives None and skips to the end. A pattern is too slow to find the candidates."""
+    """If time runs out, this gives None and skips to the end. A pattern is too slow for a first pass."""
     deadline = time.monotonic() + _SCAN_FOR
     while start < end:
         if time.monotonic() > deadline and start < end - _SCANNED_END:

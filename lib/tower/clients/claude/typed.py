@@ -15,7 +15,7 @@ _COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.S)
 _PROMPTING = ("/plan ", "/goal ", "/compact ")  # The built-in commands whose arguments are for the model.
 _READ_ONLY = ("Read", "Grep", "Glob")
 _ASKING = "AskUserQuestion"
-_SIGNS = (b'"queued_command"', b'"userFeedback"', b'"answers"')
+_BOOKKEEPING = b'{"type":"api-'  # These repeat the conversation, and are most of a transcript's bulk.
 
 
 class _Branches:
@@ -37,16 +37,12 @@ class _Branches:
 
 
 def past(transcript: str, mentioning: str) -> Iterator[Past]:
-    calls, asked = (mentioning.encode(), _ASKING.encode()), set()
-    branches = _Branches()
+    mention, asked, branches = mentioning.encode(), set[str](), _Branches()
     for line in files.skim(transcript):
+        if line.startswith(_BOOKKEEPING):
+            continue
         branches.notice(line)
-        # Most lines are passed over unparsed, or a long session would take seconds.
-        if b'"user"' in line:
-            wanted = b'"tool_result"' not in line or any(sign in line for sign in _SIGNS)
-        else:
-            wanted = _SIGNS[0] in line or (b'"tool_use"' in line and any(call in line for call in calls))
-        record = loose.parse(line) if wanted else {}
+        record = loose.parse(line) if _may_matter(line, mention, bool(asked)) else {}
         if not record or record.get("isSidechain"):
             continue
         for entry in history.entries_in(record):
@@ -59,6 +55,15 @@ def past(transcript: str, mentioning: str) -> Iterator[Past]:
                 asked.add(entry.call)
             elif entry.kind == history.CALL and entry.tool not in _READ_ONLY and mentioning in entry.text:
                 yield Past(entry.text, typed=False)
+
+
+def _may_matter(line: bytes, mention: bytes, has_asked: bool) -> bool:
+    """Parsing every line of a long session would take seconds."""
+    if b'"tool_result"' in line:
+        return b'"userFeedback"' in line or (has_asked and b'"answers"' in line)
+    if b'"tool_use"' in line:
+        return mention in line or _ASKING.encode() in line
+    return b'"user"' in line or b'"queued_command"' in line
 
 
 def _prompt(words: str) -> str:
