@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import random
 import signal
@@ -114,7 +115,7 @@ class World(Host):
             for name in ("first", "second")
         }
         self.names, self.handoffs, self.idle = names, list[str](), list[float]()
-        self._waited = self._slept = False
+        self._waiting_since, self._slept = math.inf, False
 
     def chance(self, odds: float, what: str) -> bool:
         happens = self.dice.random() < odds
@@ -129,7 +130,7 @@ class World(Host):
 
     def nap(self, at_most: float) -> None:
         """Many polls at once, since nothing can change between them."""
-        self._waited = True
+        self._waiting_since = min(self._waiting_since, self.wall)
         self._pass(min(at_most, HOUR) + self.dice.uniform(0, _POLL))
 
     def _pass(self, seconds: float) -> None:
@@ -155,10 +156,10 @@ class World(Host):
         self.counts["sessions"] += 1
         self.counts["starts against a known wall"] += self.wall < free_at + MARGIN
         self.counts["handoffs lost"] += bool(self.handoffs) and self.handoffs[-1] not in given
-        if self._waited and not self._slept and free_at > self.wall - HOUR:
+        if self._waiting_since < free_at and not self._slept:
             self.idle.append(self.wall - free_at)
             vendor.told.clear()
-        self._waited = self._slept = False
+        self._waiting_since, self._slept = math.inf, False
         yield Process(self._session(vendor), vendor)
 
     def _session(self, vendor: Vendor) -> Happenings:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import shutil
-import signal
 import sys
 import textwrap
 
 import click
 
-from tower.cli import loop
+from tower.cli import loop, signals
 from tower.doctor import demo
 
 
@@ -29,7 +28,7 @@ def command() -> None:
         f"The model is scripted and the figures are made up. The loop and hooks are real, and run {client}."
     )
     click.echo("It all happens in a scratch folder, with no account and no tokens.\n")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # The folder must still go.
+    signals.unwind_when_ended()
     with demo.staged(real, _tell) as request:
         status = loop.play(request)
     click.echo('\nNext: `tower install` for your own sessions, or `tower loop "a task"` for a night.')

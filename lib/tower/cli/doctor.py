@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 
 import click
 from rich.console import Console
 from rich.text import Text
 
-from tower.cli import terminal
+from tower.cli import signals, terminal
 from tower.core import text
 from tower.doctor import checks
 from tower.doctor.findings import Finding, Verdict
@@ -33,11 +32,7 @@ def command(live: bool) -> None:
       tower doctor
       tower doctor --live
     """
-    for ending in (
-        signal.SIGTERM,
-        signal.SIGHUP,
-    ):  # Unwind, so that the client and its scratch folder go too.
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    signals.unwind_when_ended()
     console, failures = terminal.console(), 0
     for finding in checks.run(os.getcwd(), prove=live):
         _show(console, finding)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import math
-import signal
 import sys
 from contextlib import suppress
 
 import click
 
+from tower.cli import signals
 from tower.monitor.lookups import Lookups
 from tower.monitor.usage import document, survey
 
@@ -45,7 +45,7 @@ def command(as_json: bool, watch: bool, provider: str | None, limit: float | Non
     if limit is not None and math.isnan(limit):
         raise click.BadParameter("nan is not a percentage.", param_hint="--check")
     # An orderly exit ends the lookups.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signals.unwind_when_ended()
     if limit is not None:
         sys.exit(_check(provider or "claude", limit, as_json))
     if as_json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import sys
 from typing import NamedTuple
 
@@ -61,6 +62,17 @@ def executables() -> str:
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     packaged = os.path.join(package, "executables")
     return packaged if os.path.isdir(packaged) else os.path.dirname(os.path.dirname(package))
+
+
+def own_command() -> str | None:
+    """This copy's `tower`. Hooks that were pasted into the settings have none."""
+    path = os.path.join(os.path.dirname(sys.executable), "tower")
+    return path if os.path.isfile(path) else None
+
+
+def is_on_path(command: str) -> bool:
+    found = shutil.which("tower")
+    return found is not None and os.path.samefile(found, command)
 
 
 def here() -> Site:

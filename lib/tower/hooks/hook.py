@@ -31,9 +31,7 @@ class Hook:
         way_up = os.path.relpath(self.project, os.path.realpath(self.call.folder))
         self.to_root = "" if way_up == os.curdir else way_up + os.sep  # From where the client started.
         self.config = Config(self.project)
-        self.terms = loop_terms.read(
-            os.environ, client.NAME
-        )  # None once this is known to be a nested client.
+        self.terms = self._terms()
         self.locked = False
         for problem in self.config.problems if self.reports else ():
             boundary.report("config", problem)
@@ -48,19 +46,15 @@ class Hook:
             self.locked = current is not None
             current = current or state.load()
             marks = current.marks(self.call.session, self.call.agent)
-            self._settle_terms(current, marks)
+            if self.terms and not self.call.agent:
+                marks.loop = self.terms.mark
             yield current, marks
             current.keep(self.call.session, self.call.agent, marks, self.now)
 
-    def _settle_terms(self, current: state.State, marks: Marks) -> None:
-        """The loop's own session runs its hooks before any client that it starts can."""
-        if self.terms is None:
-            return
-        owner = current.loop_session(self.terms.mark) or self.call.session
-        if owner != self.call.session:
-            self.terms = None
-        elif not self.call.agent:
-            marks.loop = self.terms.mark
+    def _terms(self) -> loop_terms.Terms | None:
+        """The loop's, unless this is a client that its session started. That session's hooks ran first."""
+        terms = loop_terms.read(os.environ, self.client.NAME)
+        return terms if terms and state.load().loop_session(terms.mark) in (None, self.call.session) else None
 
 
 def run(event: str, serve: Callable[[Hook], None]) -> None:

@@ -12,7 +12,15 @@ from tower.install import receipts
 from tower.store import paths
 
 # TOWER_STATE_DIR may name a folder that holds other things too.
-_STATE_FILES = ("state.json", "state.json.tmp", "state.lock", "faults.log", "faults.log.1", "*.ran")
+_STATE_FILES = (
+    "state.json",
+    "state.json.tmp",
+    "state.lock",
+    "faults.log",
+    "faults.log.1",
+    "*.ran",
+    "tower-bin-*",
+)
 
 
 def doomed(still_wired: list[str]) -> list[Path]:

@@ -28,20 +28,17 @@ class Follower:
     def follow(self, prompt: str) -> Ending:
         night, launch = self._night, self._launch
         self._log_readings()
+        record = night.place.processes
         try:
-            with night.host.start(
-                launch.argv, launch.env, night.run.project, prompt, night.place.processes
-            ) as client:
+            with night.host.start(launch.argv, launch.env, night.run.project, prompt, record) as client:
                 for line in client.lines():
                     self._take(client, launch.reader.poll() if line is None else launch.reader.take(line))
                 self._take(client, launch.reader.poll())
                 return self.seen.ending(client.status, client.errors)
-        except OSError as error:
+        except OSError as error:  # The client can be missing for a moment, while it is updated.
             if error.filename != launch.argv[0]:
                 raise
-            return Ending(
-                watch.FAULT, f"`{error.filename}` could not be run: {error.strerror}"
-            )  # As in an update.
+            return Ending(watch.FAULT, f"`{error.filename}` could not be run: {error.strerror}")
 
     def _take(self, client: Running, happened: Iterable[events.Event]) -> None:
         night, seen = self._night, self.seen

@@ -31,10 +31,8 @@ class Ledger:
         return _newest(state.load().readings(account), self._own[agent.name]) if account else {}
 
     def standing(self, agent: Agent, now: float) -> gate.Standing:
-        retry_at = min(
-            self._retry_at.get(agent.name, 0), now + gate.LONGEST_BACKOFF
-        )  # The clock may go back.
-        self._retry_at[agent.name] = retry_at
+        latest = now + gate.LONGEST_BACKOFF  # The clock may have gone back.
+        retry_at = self._retry_at[agent.name] = min(self._retry_at.get(agent.name, 0), latest)
         account = self._accounts.get(agent.name)
         # One that has just ended still has its margin.
         met = refusals.known(now - times.DAY).get(account, []) if account else []

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import shlex
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from contextlib import contextmanager, suppress
 import filelock
 
 from tower.clients import agent as agents
+from tower.clients import wiring
 from tower.core import text, times
 from tower.core.errors import Status, TowerError
 from tower.loop import commands, session, supervisor, verdict
@@ -26,6 +26,8 @@ from tower.loop.verdict import End
 from tower.project import journal, runs
 from tower.store import files, paths, settings
 from tower.store.config import Config
+
+_AS_MODULE = (sys.executable, "-m", "tower")
 
 
 def run(request: Request, show: Callable[[journal.Entry], None], host: Host) -> End:
@@ -115,7 +117,7 @@ def _begin(night: Night, request: Request, resumed: bool) -> None:
         agents=night.options.agents,
         arguments=night.options.client_arguments,
         resumed=resumed,
-        deadline=times.iso(int(night.deadline[0])) if night.deadline[1] else None,
+        deadline=times.iso(round(night.deadline[0], 3)) if night.deadline[1] else None,
         carry_on=_carry_on(night),
     )
     if died and record.sessions:
@@ -142,10 +144,7 @@ def _see_out(night: Night, remarks: list[str]) -> End:
 
 def _carry_on(night: Night, flags: str = "") -> str:
     """A command that works as typed, from anywhere, even if Tower is not on PATH."""
-    own, found = os.path.join(os.path.dirname(sys.executable), "tower"), shutil.which("tower")
-    on_path = found and (not os.path.exists(own) or os.path.samefile(found, own))
-    tower = (
-        "tower" if on_path else shlex.join([own] if os.path.exists(own) else [sys.executable, "-m", "tower"])
-    )
+    own = wiring.own_command()
+    tower = "tower" if own and wiring.is_on_path(own) else shlex.join([own] if own else _AS_MODULE)
     words = (tower, "loop", "--allow-billing" if night.options.allow_billing else "", flags)
     return f"cd {shlex.quote(night.run.project)} && {' '.join(filter(None, words))}"

@@ -27,6 +27,7 @@ from tower.core.loop_terms import Terms
 from tower.core.loose import Json
 from tower.core.quota import Account, Reading
 from tower.store import files, paths
+from tower.store.config import Config
 
 _WATCHDOG = "CLAUDE_CODE_RETRY_WATCHDOG"  # Makes the client sleep at a wall, unseen.
 _NOT_INHERITED = (_WATCHDOG, "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PROJECT_DIR")
@@ -36,16 +37,17 @@ _PROTOCOL = (
     "Edit(.tower/notes/**)",
     permissions.SEARCH_RULE,
 )
+_SEARCH = "To find what an earlier session saw or did, run `tower search WORDS` in the shell."
 _ASKING_NOBODY = ("bypassPermissions", "auto")
 
 
 class Claude:
     name, title, reports_cost = home.NAME, home.TITLE, True
-    guidance = "To find what an earlier session saw or did, run `tower search WORDS` in the shell."
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._given = arguments.Arguments(setup.arguments, setup.project)
+        self.guidance = _SEARCH if Config(setup.project)["search.offer"] else ""
         self._keyed_login: str | None = None
         self.model = self._chosen_model()
 

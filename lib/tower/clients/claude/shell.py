@@ -5,21 +5,20 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-import sys
 from contextlib import suppress
 
+from tower.clients import wiring
 from tower.core import text
 from tower.store import files, paths
 
 
 def reach_tower() -> bool:
     """Works from SessionStart alone, whose environment file the client runs before each command."""
-    own, exports = os.path.join(os.path.dirname(sys.executable), "tower"), os.environ.get("CLAUDE_ENV_FILE")
-    found = shutil.which("tower")
-    if not exports or not os.path.isfile(own) or (found and os.path.samefile(found, own)):
-        return found is not None
+    own, exports = wiring.own_command(), os.environ.get("CLAUDE_ENV_FILE")
+    if not exports or not own or wiring.is_on_path(own):
+        return shutil.which("tower") is not None
     # A folder with nothing else in it: the environment's own would hide the project's Python.
-    folder = paths.private(os.path.join(paths.usable_state_dir(), f"bin-{text.checksum(own)}"))
+    folder = paths.private(os.path.join(paths.usable_state_dir(), f"tower-bin-{text.checksum(own)}"))
     with suppress(FileExistsError):
         os.symlink(own, os.path.join(folder, "tower"))
     line = f'export PATH={shlex.quote(folder)}:"$PATH"'

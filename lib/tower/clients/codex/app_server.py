@@ -1,4 +1,4 @@
-"""Asking `codex app-server` for the plan, which rollouts lack unless Codex used a WebSocket."""
+"""Asking `codex app-server` one question. That takes no model request."""
 
 from __future__ import annotations
 
@@ -9,22 +9,28 @@ from tower.clients import probe
 from tower.clients.codex import home
 from tower.core import loose, text
 from tower.core.errors import TowerError
+from tower.core.loose import Json
 
 _NAME = "codex app-server"
 _TIMEOUT = 20
 _QUESTION = 1
-_OPENING = (
+_GREETING = (
     {"id": 0, "method": "initialize", "params": {"clientInfo": {"name": "tower", "version": "0"}}},
     {"method": "initialized"},
-    {"id": _QUESTION, "method": "account/rateLimits/read"},
 )
 
 
 def plan(folder: str) -> str | None:
-    """The plan of the login in the config folder `folder`. It takes no model request. Raises `TowerError`."""
+    """The plan of the login in a config folder, which rollouts lack unless Codex used a WebSocket."""
+    answer = ask({"method": "account/rateLimits/read"}, folder, cwd=os.sep)
+    return home.plan_title(loose.obj(answer.get("rateLimits")).get("planType"))
+
+
+def ask(question: Json, folder: str, cwd: str | None = None) -> Json:
+    """Raises `TowerError`."""
     argv, env = [home.NAME, "app-server"], {**os.environ, "CODEX_HOME": folder}
-    with probe.started(argv, name=_NAME, timeout=_TIMEOUT, cwd=os.sep, env=env, talk=True) as server:
-        for message in _OPENING:
+    with probe.started(argv, name=_NAME, timeout=_TIMEOUT, cwd=cwd, env=env, talk=True) as server:
+        for message in (*_GREETING, {"id": _QUESTION, **question}):
             server.send(json.dumps(message))
         reply = next((it for it in map(loose.parse, server.lines()) if it.get("id") == _QUESTION), None)
         status = server.answer().status  # Not killed, since it may be saving a renewed login.
@@ -32,4 +38,4 @@ def plan(folder: str) -> str | None:
         raise TowerError(f"`{_NAME}` ended without an answer (exit status {status})")
     if complaint := loose.text(loose.obj(reply.get("error")).get("message")):
         raise TowerError(f"`{_NAME}` says: {text.one_line(complaint, 120)}")
-    return home.plan_title(loose.obj(loose.obj(reply.get("result")).get("rateLimits")).get("planType"))
+    return loose.obj(reply.get("result"))

@@ -2,21 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
-from tower.clients import probe, wired
-from tower.clients.codex import home
+from tower.clients import wired
+from tower.clients.codex import app_server, home
 from tower.core import loose
-from tower.core.errors import TowerError
-
-_NAME = "codex app-server"
-_TIMEOUT = 20
-_QUESTION = 1
-_OPENING = (
-    {"id": 0, "method": "initialize", "params": {"clientInfo": {"name": "tower", "version": "0"}}},
-    {"method": "initialized"},
-    {"id": _QUESTION, "method": "hooks/list", "params": {}},
-)
 
 
 def running() -> int:
@@ -25,12 +13,6 @@ def running() -> int:
 
 
 def listed() -> list[loose.Json]:
-    with probe.started([home.NAME, "app-server"], name=_NAME, timeout=_TIMEOUT, talk=True) as server:
-        for message in _OPENING:
-            server.send(json.dumps(message))
-        reply = next((it for it in map(loose.parse, server.lines()) if it.get("id") == _QUESTION), {})
-        server.answer()
-    if "result" not in reply:
-        raise TowerError(f"`{_NAME}` does not list its hooks")
-    places = map(loose.obj, loose.items(loose.obj(reply["result"]).get("data")))
+    answer = app_server.ask({"method": "hooks/list", "params": {}}, home.config_dir())
+    places = map(loose.obj, loose.items(answer.get("data")))
     return [hook for place in places for hook in loose.items(place.get("hooks")) if wired.command(hook)]

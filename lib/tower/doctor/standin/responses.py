@@ -50,9 +50,7 @@ class ResponsesApi(Server):
             return Response(body=self._usage())
         if path != "/v1/responses":
             return NOT_FOUND
-        if (
-            not body
-        ):  # Codex's own provider tries a WebSocket first, and this status makes it give up at once.
+        if not body:  # Codex tries a WebSocket first, and this status makes it give up at once.
             return Response(426, body={})
         with self._turn:
             reply = self._reply(body)
