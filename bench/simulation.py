@@ -42,7 +42,7 @@ class Vendor:
     weekly: float
     extra_usage: bool
     title = guidance = "Simulated"
-    reports_cost = False
+    reports_cost, account_variable = False, ""
     model: str | None = "opus"
     model_wall: float = 0
     told: dict[str, float] = field(default_factory=dict)

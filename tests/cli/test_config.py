@@ -17,6 +17,8 @@ def test_every_setting_is_listed_with_its_value_source_and_meaning(scratch):
     assert re.search(r"quota.inform_at +50 +user", listed)
     assert re.search(r"eviction.enabled +false +project", listed)
     assert re.search(r"quota.caution_at +85 +default", listed)
+    scratch.tower("config", "unset", "quota.inform_at")
+    assert re.search(r"quota.inform_at +60 +default", scratch.tower("config").stdout)
 
 
 @pytest.mark.parametrize(

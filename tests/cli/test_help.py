@@ -29,3 +29,18 @@ def test_bash_completes_commands_and_flags(scratch, typed, offered):
     """
 
     assert scratch.run("bash", "-c", script).stdout.split() == [offered]
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [
+        ("usgae", "Did you mean 'usage'?"),
+        ("loop Make the tests pass", "put the task in quotes"),
+        ("loop Work --allowedTools Bash", "flags go after --"),
+        ("loop report", "a command, not a task"),
+    ],
+)
+def test_the_likeliest_mistakes_get_a_hint(scratch, typed, hint):
+    done = scratch.tower(*typed.split())
+
+    assert done.returncode == 2 and hint in done.stderr

@@ -258,3 +258,11 @@ def test_codex_hooks_fail_until_the_user_has_trusted_them(codex, scratch):
 
     trusted = scratch.tower("doctor")
     assert trusted.returncode == 0 and "all trusted" in trusted.stdout, trusted.stdout
+
+
+def test_a_pasted_path_with_a_tilde_in_quotes_points_at_nothing(scratch):
+    (scratch.home / "tower").symlink_to(programs.CHECKOUT)
+    example = (programs.CHECKOUT / "settings.example.json").read_text()
+    scratch.write(scratch.home / ".claude/settings.json", example.replace("/path/to/tower", "~/tower"))
+
+    assert "pointing at nothing: ~/tower does not exist" in scratch.tower("doctor").stdout

@@ -6,7 +6,9 @@ import time
 
 import pytest
 
+from tests.support.hooks import Session
 from tests.support.loop import ending, prompts, put, soon
+from tests.support.scratch import eventually
 from tower.clients.codex import trust
 from tower.doctor.standin.script import Reply, bash
 
@@ -125,7 +127,7 @@ def test_claude_hits_its_wall_codex_carries_on_and_claude_finishes_after_the_res
     reset = []
 
     def wall(_):
-        reset.append(soon(8))
+        reset.append(soon(12))
         return Reply(refused=("five_hour", reset[0]))
 
     def past_the_reset(_):
@@ -148,12 +150,15 @@ def test_claude_hits_its_wall_codex_carries_on_and_claude_finishes_after_the_res
     assert not loop.entries("wait_started")
 
 
-def test_a_second_agent_that_keeps_failing_leaves_the_night_to_the_first(loop, claude, codex):
-    claude.serve([lambda _: Reply(refused=("five_hour", soon(12))), *ending("x", "DONE")])
+def test_a_second_agent_that_keeps_failing_leaves_the_night_to_the_first(loop, claude, codex, scratch):
+    claude.serve([Reply(refused=("five_hour", soon(3600))), *ending("x", "DONE")])
     codex.serve([Reply(status=400)] * 9)
+    running, terminal = loop.start("Work", "--agent", "claude,codex", "--allow-billing"), Session(scratch)
+    loop.reaches("wait_started")
 
-    said = loop.run("Work", "--agent", "claude,codex", "--allow-billing", "--reset-margin", "0s")
+    eventually(lambda: terminal.status(1) and running.poll() is not None, "the loop to see the early reset")
 
+    said = running.stdout.read()
     assert loop.endings() == ["wall", "crash", "crash", "crash", "clean"] and "Codex is left out" in said
 
 

@@ -165,7 +165,9 @@ def test_blocked_gives_the_question_and_a_command_that_works_as_typed(loop, scra
     handoff = "- [~] Pick a database\n- [x] Schema\n## Blocked\n[bold]Which[/] \x1b[2Jone?\n## Next\nWait."
     client = FakeClaude(scratch, f"end('BLOCKED', {handoff!r})", "end('DONE')")
 
-    said = loop.run("Work", "--check", "true", status=3)
+    said = loop.run(
+        "Work", "--check", "true", status=3, env={"CLAUDE_CONFIG_DIR": str(scratch.home / "work")}
+    )
 
     assert (
         "[bold]Which[/] \ufffd[2Jone?" in said
@@ -176,6 +178,7 @@ def test_blocked_gives_the_question_and_a_command_that_works_as_typed(loop, scra
     command = said.splitlines()[-1].replace("'your answer'", "'Use SQLite'")
     assert scratch.run("sh", "-c", command, cwd=scratch.home).returncode == 0
     assert re.search("Use SQLite.*passes: true.*Pick a database", client.calls()[1], re.S)
+    assert client.calls("env")[1]["CLAUDE_CONFIG_DIR"].endswith("/work")
 
 
 @pytest.mark.parametrize(

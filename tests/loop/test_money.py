@@ -128,11 +128,11 @@ def test_the_protocol_and_the_check_need_no_rule_of_the_users(loop, claude, scra
 def test_a_denial_with_progress_carries_on_and_is_reported_even_after_done(loop, claude):
     claude.serve([*ending("x", "CONTINUE", bash("node -e 1"), put("a", "1")), *ending("x", "DONE")])
 
-    said = loop.run("Work")
+    said = loop.run("Work", "--", "--model", "opus")
 
     assert "No rule lets Claude run a build or a test. To allow one, add: -- --allowedTools" in said
     assert (
-        "Bash node -e 1\n    to allow it, add to the arguments after --: --allowedTools 'Bash(node:*)'"
+        "Bash: node -e 1\n  To allow that, end the command with: -- --model opus --allowedTools 'Bash(node:*)'"
         in said
     )
 

@@ -13,7 +13,8 @@ from tower.core import events
 
 
 class Shell:
-    name, title, model, reports_cost, guidance = "shell", "Shell", None, False, ""
+    name, title, model, reports_cost = "shell", "Shell", None, False
+    guidance = account_variable = ""
 
     def __init__(self, setup):
         self._arguments = setup.arguments

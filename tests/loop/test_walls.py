@@ -58,17 +58,20 @@ def test_three_sessions_with_a_refusal_between_two_of_them(loop, claude):
 def test_a_model_that_ignores_every_notice_is_stopped_short_and_the_next_session_finishes(
     loop, claude, scratch
 ):
-    far, reset, used = soon(300), Reset(12), iter(range(95_0, 200_0, 5))
+    resets = []
 
-    def deaf(request):
-        if request.first and time.time() > reset.at:
-            return ending("All done.", "DONE", put("half-done.txt", "whole"))[0]
-        if time.time() > reset.at and "All done" in request.text:
-            return Reply("Bye.")
-        percent = next(used) / 10
-        return Reply("Still going.", [put("half-done.txt", str(percent))], five_hour=(percent, reset.at))
+    def deaf():
+        """Each reply puts the reset a little ahead, so that it comes only once the session is over."""
+        for percent in (95, 95.5, 96, 96.5, 97, 97.5, 98, 98.5, 99, 99.5, 100):
+            resets.append(soon(5))
+            yield Reply("Still going.", [put("half-done.txt", str(percent))], five_hour=(percent, resets[-1]))
 
-    api = claude.serve([step(0, five_hour=(90, far)), *[deaf] * 50])
+    first_session, second_session = deaf(), iter(ending("All done.", "DONE", put("half-done.txt", "whole")))
+
+    def model(request):
+        return next(second_session if "<handoff-" in request.text else first_session)
+
+    api = claude.serve([step(0, five_hour=(90, soon(300))), *[model] * 20])
 
     loop.run("Work", "--reset-margin", "1s")
 
@@ -76,7 +79,7 @@ def test_a_model_that_ignores_every_notice_is_stopped_short_and_the_next_session
     deaf_requests = [it for it in api.of("main") if it.at < second.at]
     heard = next(number for number, it in enumerate(deaf_requests) if "end this session;" in it.news)
     assert len(deaf_requests) - heard in (5, 6)  # A sixth request can cross with the signal.
-    assert not loop.entries("refused") and loop.endings() == ["quota", "clean"] and second.at > reset.at + 1
+    assert not loop.entries("refused") and loop.endings() == ["quota", "clean"] and second.at > resets[5] + 1
     assert re.search(r"the session went on.*Still going.*unfinished:\n> +half-done.txt", second.text, re.S)
     assert "half-done" not in first.text and (scratch.project / "half-done.txt").read_text() == "whole\n"
 

@@ -38,7 +38,7 @@ def test_the_readmes_commands_run_in_order_from_a_fresh_clone(machine, scratch, 
             said += machine.runs("sh", "-c", typed, cwd=folder)
 
     assert "[x] Make the tests pass" in said and "Denied" not in said, said
-    assert "in this project" in said
+    assert "To see one whole" in said
     assert not machine.settings.exists()
 
 

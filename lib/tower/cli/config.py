@@ -64,15 +64,33 @@ def set_value(key: str, value: str, for_project: bool) -> None:
     if problem := Config().objection("project" if for_project else "user", key, parsed):
         like = [] if key in SETTINGS else difflib.get_close_matches(key, SETTINGS, n=1)
         raise TowerError(problem, hint=f"did you mean {like[0]}?" if like else None, status=Status.USAGE)
-    path = config.project_file(project) if for_project else config.user_file()
-    if for_project:
-        folder.prepare(project)
-        if os.path.islink(path):
-            raise TowerError(f"{path} is a link, and Tower writes through none", status=Status.USAGE)
-    config.write(path, key, parsed)
+    config.write(path := _file(for_project), key, parsed)
     click.echo(text.printable(f"{key} = {_shown(parsed)} in {path}"))
     if not for_project and Config(project).sources[key] == "project":
         click.echo("This project's config overrides that here.")
+
+
+@command.command("unset")
+@click.argument("key", type=click.Choice(list(SETTINGS), case_sensitive=False), metavar="KEY")
+@click.option("--project", "for_project", is_flag=True, help="From the project's config, not the user's.")
+def unset_value(key: str, for_project: bool) -> None:
+    """Remove a value, so that the default holds again.
+
+    \b
+    Example:
+      tower config unset quota.inform_at
+    """
+    config.write(path := _file(for_project), key, None)
+    click.echo(text.printable(f"{key} is not set in {path}"))
+
+
+def _file(for_project: bool) -> str:
+    if not for_project:
+        return config.user_file()
+    folder.prepare(project := root.find(os.getcwd()))
+    if os.path.islink(path := config.project_file(project)):
+        raise TowerError(f"{path} is a link, and Tower writes through none", status=Status.USAGE)
+    return path
 
 
 def _parsed(value: str, kind: str) -> object:

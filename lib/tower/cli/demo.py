@@ -14,9 +14,10 @@ from tower.doctor import demo
 
 @click.command("demo")
 def command() -> None:
-    """Play a night in half a minute: sessions, notices, a wall, the wait, the handoff, the report.
+    """Play a night in half a minute, with a scripted model.
 
-    It uses no account, and touches nothing of yours.
+    It shows sessions, notices, a wall, the wait, the handoff and the report. It uses no account, and touches
+    nothing of yours.
 
     \b
     Example:

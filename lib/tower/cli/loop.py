@@ -10,6 +10,7 @@ import click
 
 from tower.cli import loop_values as values
 from tower.cli import report, terminal
+from tower.clients import wiring
 from tower.loop import start, view
 from tower.loop.host import Host
 from tower.loop.request import Request
@@ -23,7 +24,15 @@ class _WithClientArguments(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--" in args:
             args, ctx.meta["client_arguments"] = args[: args.index("--")], args[args.index("--") + 1 :]
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            raise click.UsageError(
+                f"{error.format_message()} The client's flags go after --.", ctx
+            ) from error
+        except click.UsageError as error:
+            error.message += "; put the task in quotes." * ("extra argument" in error.message)
+            raise
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- CLIENT ARGS]"]
@@ -61,9 +70,9 @@ def command(
     allow_billing: bool,
     **flags: object,
 ) -> None:
-    """Work on TASK through the night, in fresh sessions joined by a handoff, and wait out each reset.
+    """Work on TASK through the night, and wait out each reset.
 
-    With no task, this resumes the project's unfinished run with the flags that it had.
+    Fresh sessions are joined by a handoff. With no task, this resumes the project's unfinished run with the flags that it had.
 
     \b
     Exit status: 0 done, 2 wrong usage or already running, 3 blocked,
@@ -99,6 +108,10 @@ def play(request: Request) -> int:
 
 
 def _task(task: str | None, file: BinaryIO | None) -> str | None:
+    if task in ("report", "stop"):  # As in `loop.sh report`, which would replace the run that it asks about.
+        raise click.UsageError(
+            f"That is a command, not a task. Run: {wiring.own_command() or 'tower'} {task}"
+        )
     if file is None:
         return None if task is None else _words(task, "The task")
     if task is not None:

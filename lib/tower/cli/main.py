@@ -27,6 +27,11 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            import difflib
+
+            like = [] if ctx.resilient_parsing else difflib.get_close_matches(cmd_name, COMMANDS, n=1)
+            if like:
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean {like[0]!r}?")
             return None
         command: click.Command = importlib.import_module(f"tower.cli.{cmd_name}").command
         return command

@@ -47,6 +47,7 @@ class Agent(Protocol):
     name: str
     title: str
     model: str | None  # As a refusal would name it. None if it is left to the client.
+    account_variable: str  # The one that picks its login, if it has such a one.
     reports_cost: bool
     guidance: str  # What the prompt says to this agent alone.
 

@@ -91,7 +91,8 @@ def _unquoted(word: str) -> str | None:
 
 def _expanded(word: str) -> str:
     literal = _unquoted(word) or ""
-    return literal if word.startswith("'") else os.path.expanduser(os.path.expandvars(literal))
+    literal = literal if word.startswith("'") else os.path.expandvars(literal)
+    return os.path.expanduser(literal) if word.startswith("~") else literal  # Not inside quotes.
 
 
 def _is_towers(script: str) -> bool:

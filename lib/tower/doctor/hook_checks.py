@@ -35,7 +35,7 @@ def dead_end(command: wired.Command) -> str | None:
     files = command.files()
     if not files:
         gone = f"{command.folder}/{command.script}" if os.path.isdir(command.folder) else command.folder
-        return f"{short(gone)} does not exist"
+        return f"{short(gone)} does not exist" + "; in quotes, ~ is not your home" * gone.startswith("~")
     if len(files) > 1:
         return f"{short(command.folder)} matches {len(files)} folders"
     if command.python is None:

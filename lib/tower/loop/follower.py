@@ -52,7 +52,7 @@ class Follower:
             elif in_doubt and isinstance(event, events.Replied):
                 night.ledger.served(self._agent, night.host.now())
             self._record(event)
-            if seen.due and not was_due:
+            if seen.due and not was_due and seen.replies:
                 night.log(journal.WINDING_DOWN, why=seen.due.why)
         if client.status is None:
             seen.wait(night.host.tick())

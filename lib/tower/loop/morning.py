@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from tower.core import text, times
-from tower.project import handoff, runs
+from tower.project import folder, handoff, runs
 from tower.project.report import Report, Session
 
 _COLOURS = {
@@ -17,7 +17,7 @@ _COLOURS = {
     runs.BLOCKED: "yellow",
     runs.STOPPED: "yellow",
 }
-_MOST_SESSIONS, _MOST_ITEMS, _MOST_COMMITS, _MOST_FILES = 10, 10, 5, 12
+_MOST_SESSIONS, _MOST_ITEMS, _MOST_COMMITS, _MOST_FILES, _MOST_NOTES = 10, 10, 5, 12, 3
 
 
 def lines(report: Report, now: float) -> Iterator[Text]:
@@ -36,13 +36,13 @@ def lines(report: Report, now: float) -> Iterator[Text]:
     yield from _section(
         f"Checklist: {counts}", [f"[{handoff.BOXES[it.state]}] {it.text}" for it in items], _MOST_ITEMS
     )
-    yield from _section("Questions for you", report.questions.splitlines(), 20)
-    denials = [
-        line
-        for it in report.denials
-        for line in (it.what, f"  to allow it, add to the arguments after --: {it.remedy}")
-    ]
-    yield from _section("Denied", denials, 40)
+    unasked = (
+        [f"None is under `## Blocked`; read {folder.HANDOFF}."] if report.outcome == runs.BLOCKED else []
+    )
+    yield from _section("Questions for you", report.questions.splitlines() or unasked, 20)
+    yield from _section("Your notes", [text.one_line(note) for note in report.notes], -_MOST_NOTES)
+    allow = [f"To allow that, end the command with: {report.allow_with}"] if report.allow_with else []
+    yield from _section("Denied", [*(denial.what for denial in report.denials), *allow], 40)
     yield from _section("To carry on", [report.carry_on] if report.carry_on else [])
 
 

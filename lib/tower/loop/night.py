@@ -56,4 +56,4 @@ class Night:
 
     def asked_to_stop(self) -> End | None:
         asked = os.path.exists(self.place.stop_request)
-        return End(runs.STOPPED, "It was stopped with `tower stop`.", Status.CAPPED) if asked else None
+        return End(runs.STOPPED, "You asked for it with `tower stop`.", Status.CAPPED) if asked else None

@@ -42,6 +42,8 @@ def run(request: Request, show: Callable[[journal.Entry], None], host: Host) -> 
         remarks = [*config.problems, *(it for agent in team for it in _inspect(agent, options))]
         if orphans:
             remarks.append(f"Ended {text.plural(orphans, 'program')} that the last loop left running.")
+        if record.project == os.path.realpath(os.path.expanduser("~")):
+            remarks.append("This is your home folder, so the agent may edit anything in it. Ctrl-C stops it.")
         if problem := paths.state_dir_problem():
             remarks.append(f"There will be no quota notices: the state folder {problem}.")
         night = Night(record, place, options, team, host, show)
@@ -93,11 +95,11 @@ def _inspect(agent: agents.Agent, options: Options) -> list[str]:
 def _require_a_repository(night: Night, *, clean: bool) -> None:
     if not night.tree.in_git():
         raise TowerError(
-            f"--commit needs a git repository, and {night.run.project} is none", status=Status.USAGE
+            f"--commit needs a git repository, and {night.run.project} is not one", status=Status.USAGE
         )
     if clean and (dirty := text.one_line(", ".join(night.tree.dirty()))):
         raise TowerError(
-            f"--commit would sweep up other work: {dirty}", hint="commit or stash it", status=Status.USAGE
+            f"--commit would sweep up other work: {dirty}", hint="commit it first", status=Status.USAGE
         )
 
 
@@ -146,5 +148,7 @@ def _carry_on(night: Night, flags: str = "") -> str:
     """A command that works as typed, from anywhere, even if Tower is not on PATH."""
     own = wiring.own_command()
     tower = "tower" if own and wiring.is_on_path(own) else shlex.join([own] if own else _AS_MODULE)
-    words = (tower, "loop", "--allow-billing" if night.options.allow_billing else "", flags)
+    variables = (it.account_variable for it in night.agents if os.environ.get(it.account_variable))
+    accounts = (f"{name}={shlex.quote(os.environ[name])}" for name in variables)
+    words = (*accounts, tower, "loop", "--allow-billing" if night.options.allow_billing else "", flags)
     return f"cd {shlex.quote(night.run.project)} && {' '.join(filter(None, words))}"

@@ -116,7 +116,7 @@ def before_wait(
     if hold.backoff and hold.until - (tally.troubled_since or now) > options.max_wait:
         return _capped(f"The API has kept failing, and another try would be past {limit}.")
     if hold.until - now > options.max_wait:
-        recheck = "If your plan or login has changed, carry on with --recheck."
+        recheck = "Carry on then, or now with a longer one, or with --recheck if your plan has changed."
         return _capped(f"{hold.why}. The wait, until {date}, is longer than {limit}. {recheck}")
     if hold.until >= deadline[0]:
         return _capped(f"{hold.why}. The wait, until {date}, would pass {deadline[1]}.")

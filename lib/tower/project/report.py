@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import asdict, dataclass, field
 
 from tower.core import loose, times
@@ -39,6 +40,7 @@ class Wait:
 class Denial:
     what: str
     remedy: str
+    agent: str
 
 
 @dataclass
@@ -57,6 +59,8 @@ class Report:
     commits: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     denials: list[Denial] = field(default_factory=list)
+    allow_with: str | None = None  # The client's arguments, with those added that the denials call for.
+    notes: list[str] = field(default_factory=list)
     checklist: list[handoff.Item] = field(default_factory=list)
     questions: str = ""
     carry_on: str | None = None
@@ -86,7 +90,16 @@ def of(place: Place, run: Run, now: float) -> Report:
     report.waited_seconds = round(sum((it.ended_at or now) - it.started_at for it in report.waits))
     report.commits = [commit for session in report.sessions for commit in session.commits]
     report.files = sorted({name for session in report.sessions for name in session.files})
+    report.notes, report.allow_with = run.notes, _allow_with(run, report.denials)
     return report
+
+
+def _allow_with(run: Run, denials: list[Denial]) -> str | None:
+    """New arguments replace the stored ones, so those have to be given again."""
+    stored = loose.obj(run.flags.get("client_arguments"))
+    given = {denial.agent: shlex.join(map(str, loose.items(stored.get(denial.agent)))) for denial in denials}
+    wanted = [it.remedy for it in denials if it.remedy not in given[it.agent]]
+    return " ".join(filter(None, ("--", *given.values(), *wanted))) if wanted else None
 
 
 def _take(report: Report, entry: journal.Entry) -> None:
@@ -121,7 +134,7 @@ def _take_into(session: Session, denials: list[Denial], entry: journal.Entry) ->
         session.cost_usd = loose.number(facts.get("cost_usd"))
         session.files = [loose.text(name) for name in loose.items(facts.get("files"))]
         for denied in map(loose.obj, loose.items(facts.get("denials"))):
-            denial = Denial(loose.text(denied.get("what")), loose.text(denied.get("remedy")))
+            denial = Denial(loose.text(denied.get("what")), loose.text(denied.get("remedy")), session.agent)
             if all(denial.remedy != known.remedy for known in denials):
                 denials.append(denial)
 

@@ -92,10 +92,12 @@ def _flatten(document: Json) -> Json:
 
 
 def write(path: str, key: str, value: object) -> None:
-    """Set one value in a config file and keep the others. A file that does not parse stays as it is."""
+    """Set one value, or with None remove it, and keep the others. A file that does not parse stays as it is."""
     document: Json = {"version": VERSION}
     for name, it in {**_flatten(_read(path)), key: value}.items():
         section, dot, inner = name.partition(".")
+        if name == key and value is None:
+            continue
         if dot and isinstance(document.setdefault(section, {}), dict):
             document[section][inner] = it
         else:

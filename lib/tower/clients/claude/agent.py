@@ -43,6 +43,7 @@ _ASKING_NOBODY = ("bypassPermissions", "auto")
 
 class Claude:
     name, title, reports_cost = home.NAME, home.TITLE, True
+    account_variable = "CLAUDE_CONFIG_DIR"
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup

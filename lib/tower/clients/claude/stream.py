@@ -158,4 +158,6 @@ def _detail(arguments: Json) -> str:
 
 def _denial(tool: str, arguments: Json) -> events.Denied:
     rules = [text.one_line(rule, 300) for rule in permissions.for_denied(tool, arguments)]
-    return events.Denied(f"{tool} {_detail(arguments)}".strip(), shlex.join(["--allowedTools", *rules]))
+    return events.Denied(
+        f"{tool}: {_detail(arguments)}".removesuffix(": "), shlex.join(["--allowedTools", *rules])
+    )

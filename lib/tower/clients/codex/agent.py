@@ -20,6 +20,7 @@ _RECENT_FILES, _RECENT_RECORDS = 5, 20
 
 class Codex:
     name, title, reports_cost = home.NAME, home.TITLE, False
+    account_variable = "CODEX_HOME"
     guidance = (
         "You may be stopped without warning, so bring the handoff up to date after every step. "
         "Git is read-only here."

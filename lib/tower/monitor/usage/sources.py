@@ -45,4 +45,5 @@ class Sources:
             return Plan(seen)
         known = self.lookups.get(Question(cache.path(account, "plan"), lambda _: {"plan": ask()}, _PLAN_LIFE))
         name = loose.text(known.answer.get("plan")) or None
-        return Plan(name, pending=known.pending, failure=None if name else known.failure)
+        outdated = any(it.seen_at > known.asked_at for it in self.state.readings(account).values())
+        return Plan(name, pending=known.pending, failure=None if name or outdated else known.failure)

@@ -50,7 +50,7 @@ function overview(project, now) {
 function figures({ sessions, commits, worked_seconds: worked, waited_seconds: waited }) {
   const cost = sessions.reduce((sum, session) => sum + (session.cost_usd ?? 0), 0);
   const shown = { Worked: span(worked), Waited: span(waited), Sessions: sessions.length, Commits: commits.length };
-  if (cost) shown["Reported cost"] = `$${cost.toFixed(2)}`;
+  if (cost) shown["Cost at API prices"] = `$${cost.toFixed(2)}`;
   const figure = ([name, value]) => h("div", {}, h("dt", { class: "label" }, name), h("dd", {}, value));
   return h("dl", { class: "figures" }, Object.entries(shown).map(figure));
 }
