@@ -132,8 +132,8 @@ def test_a_denial_with_progress_carries_on_and_is_reported_even_after_done(loop,
 
     assert "No rule lets Claude run a build or a test. To allow one, add: -- --allowedTools" in said
     assert (
-        "Bash: node -e 1\n  To allow that, end the command with: -- --model opus --allowedTools 'Bash(node:*)'"
-        in said
+        "Bash: node -e 1\n  To allow that, "
+        "end the command with: -- --model opus --allowedTools 'Bash(node:*)'" in said
     )
 
 

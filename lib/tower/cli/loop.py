@@ -31,7 +31,8 @@ class _WithClientArguments(click.Command):
                 f"{error.format_message()} The client's flags go after --.", ctx
             ) from error
         except click.UsageError as error:
-            error.message += "; put the task in quotes." * ("extra argument" in error.message)
+            if "extra argument" in error.message:
+                ctx.fail(f"{error.message}; put the task in quotes.")
             raise
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
@@ -72,7 +73,8 @@ def command(
 ) -> None:
     """Work on TASK through the night, and wait out each reset.
 
-    Fresh sessions are joined by a handoff. With no task, this resumes the project's unfinished run with the flags that it had.
+    Fresh sessions are joined by a handoff. With no task, this resumes the project's unfinished run with the
+    flags that it had.
 
     \b
     Exit status: 0 done, 2 wrong usage or already running, 3 blocked,

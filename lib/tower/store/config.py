@@ -92,7 +92,7 @@ def _flatten(document: Json) -> Json:
 
 
 def write(path: str, key: str, value: object) -> None:
-    """Set one value, or with None remove it, and keep the others. A file that does not parse stays as it is."""
+    """Set one value, or remove it with None. A file that does not parse stays as it is."""
     document: Json = {"version": VERSION}
     for name, it in {**_flatten(_read(path)), key: value}.items():
         section, dot, inner = name.partition(".")

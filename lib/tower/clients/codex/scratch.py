@@ -22,6 +22,9 @@ chatgpt_base_url = "{url}/backend-api/"
 [analytics]
 enabled = false
 
+[sandbox_workspace_write]
+exclude_slash_tmp = true
+
 [features]
 plugins = false
 apps = false
