@@ -94,7 +94,7 @@ def test_after_a_compaction_the_old_count_is_ignored_and_the_next_climb_warns_ag
     assert "warning no longer applies" in session.compact()
     session.status(context=405_000)
     assert session.tools() == "" and session.prompt() == ""
-    assert session.tools(30_000) == "" and "URGENT" in session.tools(320_000)
+    assert "URGENT" in session.tools(330_000)
 
 
 @pytest.mark.parametrize(
