@@ -119,7 +119,7 @@ def test_a_projects_statusline_that_overrides_towers_is_found_and_then_wrapped(p
 
 def test_a_second_copy_in_the_project_is_doubled_from_any_folder_of_it(patient, scratch):
     scratch.repository()
-    other = wiring.here()._replace(python=str(programs.python39()))
+    other = wiring.here()._replace(python=str(programs.other_python("python3.9")))
     scratch.write(".claude/settings.local.json", {"hooks": wiring.groups(wiring.CLAUDE_HOOKS, other)})
 
     assert "doubled" in patient.failures(cwd=scratch.write("src/file", "").parent)[0][0]

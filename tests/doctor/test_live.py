@@ -75,7 +75,7 @@ def test_it_fails_when_a_hook_runs_but_is_not_heard(claude, scratch):
 
 def test_entries_are_run_as_they_stand_even_if_they_name_the_home_folder(claude, scratch):
     (scratch.home / "tower").symlink_to(programs.CHECKOUT)
-    scratch.link(programs.python39(), "python3")
+    scratch.link(programs.other_python("python3.9"), "python3")
     example = (programs.CHECKOUT / "settings.example.json").read_text()
     scratch.write(claude.settings, example.replace("/path/to/tower", "$HOME/tower"))
 

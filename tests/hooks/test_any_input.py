@@ -112,8 +112,9 @@ def imported(python, *arguments, given=""):
     return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}, done.stdout
 
 
-@pytest.mark.parametrize("python", [lambda: sys.executable, programs.python39], ids=["this Python", "3.9"])
-def test_the_hot_path_imports_only_what_is_allowed_and_runs_on_python_39(session, scratch, python):
+@pytest.mark.parametrize("name", ["this Python", *programs.OTHER_PYTHONS])
+def test_the_hot_path_imports_only_what_is_allowed_and_runs_on_any_python(session, scratch, name):
+    python = programs.other_python(name) if name in programs.OTHER_PYTHONS else sys.executable
     scratch.write(".tower/rules.md", "Never force-push.")
     session.typed("My own words.")
     session.replied(330_000, "toolu_1")
@@ -124,7 +125,7 @@ def test_the_hot_path_imports_only_what_is_allowed_and_runs_on_python_39(session
         "tool_response": {"stdout": "x" * 20_000},
         "source": "compact",
     }
-    allowed, _ = imported(python(), "-c", f"import {', '.join(ALLOWED)}; 'x'.encode('utf-16-le')")
+    allowed, _ = imported(python, "-c", f"import {', '.join(ALLOWED)}; 'x'.encode('utf-16-le')")
 
     for script, expected in {
         wiring.STATUSLINE: "87%",
@@ -132,13 +133,13 @@ def test_the_hot_path_imports_only_what_is_allowed_and_runs_on_python_39(session
         "hooks/user_prompt_submit.py": "87%",
         "hooks/post_tool_use.py": "updatedToolOutput",
     }.items():
-        modules, output = imported(python(), programs.CHECKOUT / script, given=json.dumps(payload))
+        modules, output = imported(python, programs.CHECKOUT / script, given=json.dumps(payload))
         assert expected in output
         assert {name for name in modules - allowed if not name.startswith("tower")} == set()
 
     for script in ("pre_compact", "session_start", "post_compact", "subagent_start"):
         for flags in ([], ["--codex"]):
             output += imported(
-                python(), programs.CHECKOUT / f"hooks/{script}.py", *flags, given=json.dumps(payload)
+                python, programs.CHECKOUT / f"hooks/{script}.py", *flags, given=json.dumps(payload)
             )[1]
     assert "Never force-push." in output and "My own words." in output and faults.logged() == []

@@ -93,7 +93,7 @@ def test_the_hooks_outlast_a_change_of_the_environments_python(machine, scratch)
     venv = machine.tower.resolve().parents[1]
 
     # 3.9 is the one other version that is sure to be here. It is enough for the hooks.
-    machine.runs(programs.python39(), "-m", "venv", "--clear", venv)
+    machine.runs(programs.other_python("python3.9"), "-m", "venv", "--clear", venv)
     machine.runs(
         venv / "bin" / "python", "-m", "pip", "install", "--no-deps", "--ignore-requires-python", built
     )

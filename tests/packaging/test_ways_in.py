@@ -15,7 +15,7 @@ from tower.doctor.standin.script import Reply
 
 
 def test_install_sh_makes_a_venv_on_the_newest_python_and_wires_working_hooks(machine, scratch):
-    scratch.link(programs.python39(), "python3")
+    scratch.link(programs.other_python("python3.9"), "python3")
     scratch.write(scratch.bin / "python3.20", "#!/bin/sh\nexit 127\n").chmod(0o755)  # As a pyenv shim does.
     machine.has_python("python3.10")
 
@@ -43,7 +43,7 @@ def test_install_sh_uses_uv_and_passes_its_flags_on(machine, scratch):
 
 
 def test_with_only_apples_python_install_sh_stops_and_says_how_to_get_uv(machine, scratch):
-    scratch.link(programs.python39(), "python3")
+    scratch.link(programs.other_python("python3.9"), "python3")
 
     said = machine.runs(machine.clone / "install.sh", status=1)
 
@@ -97,7 +97,7 @@ def test_the_example_is_what_the_installer_writes(scratch):
 
 
 def test_the_pasted_example_works_on_a_bare_python_39(machine, scratch, claude):
-    scratch.link(programs.python39(), "python3")
+    scratch.link(programs.other_python("python3.9"), "python3")
     example = (machine.clone / "settings.example.json").read_text()
     scratch.write(machine.settings, example.replace("/path/to/tower", str(machine.clone)))
     scratch.write(".tower/rules.md", "Never force-push.")

@@ -1,5 +1,6 @@
 """Programs that tests need. A missing one skips the test with the reason, and fails it under CI=true."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[2]
 TOOLS = CHECKOUT / ".tools"
 SAMPLES = CHECKOUT / "tests" / "samples"
+OTHER_PYTHONS = ("python3.9", "python3.14", "pypy3")  # The ends of what the hot path has to run on.
 OUTSIDE = dict(os.environ)  # As it was before any fixture emptied it.
 
 
@@ -25,10 +27,20 @@ def system(name):
 
 
 def pinned(name):
-    path = TOOLS / "node_modules" / ".bin" / name
+    """The client that tests/run installed from npm."""
+    if "TOWER_TEST_CLIENTS" not in OUTSIDE:
+        missing(f"the pinned {name}")
+    path = Path(OUTSIDE["TOWER_TEST_CLIENTS"]) / "node_modules" / ".bin" / name
     return path if path.exists() else missing(f"the pinned {name}")
 
 
-def python39():
-    path = TOOLS / "python3.9" / "bin" / "python3.9"
-    return path if path.exists() else missing("Python 3.9")
+def pinned_version(package):
+    """The version of an npm package that tests/run installed, as a tuple of numbers."""
+    manifest = Path(OUTSIDE["TOWER_TEST_CLIENTS"]) / "node_modules" / package / "package.json"
+    return tuple(map(int, json.loads(manifest.read_text())["version"].split("-")[0].split(".")))
+
+
+def other_python(name):
+    """One of OTHER_PYTHONS."""
+    path = TOOLS / name / "bin" / name
+    return path if path.exists() else missing(name)

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from datetime import datetime, timezone
     from typing import Any, BinaryIO, NamedTuple, Protocol
 else:
-    from _datetime import datetime, timezone
+    try:
+        from _datetime import datetime, timezone
+    except ImportError:  # Only CPython has the compiled module.
+        from datetime import datetime, timezone
 
     Any = BinaryIO = Protocol = object
 

@@ -9,7 +9,7 @@ from tower.core.quota import Account
 NAME = "claude"
 TITLE = "Claude"
 HOW_TO_GET = "npm install -g @anthropic-ai/claude-code"
-TESTED_VERSION = "2.1.328"
+TESTED_VERSION = "2.1.358"
 
 
 def config_dir() -> str:

@@ -10,7 +10,7 @@ from tower.core.quota import Account
 NAME = "codex"
 TITLE = "Codex"
 HOW_TO_GET = "npm install -g @openai/codex"
-TESTED_VERSION = "0.169.0"
+TESTED_VERSION = "0.177.3"
 
 
 def config_dir() -> str:
