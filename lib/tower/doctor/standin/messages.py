@@ -16,10 +16,16 @@ _QUOTA = "anthropic-ratelimit-unified"
 _ERRORS = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
 _SUMMARY_REQUEST = "CRITICAL: Respond with TEXT ONLY"
 _EMPTY_SUMMARY = "<analysis>Nothing.</analysis><summary>Work went on.</summary>"
+_TITLE = '{"title": "A session"}'
+_HEADER_NAMES = {"five_hour": "5h", "seven_day": "7d", "seven_day_overage_included": "7d_oi"}
 
 
 class MessagesApi(Server):
-    """Answers the main thread from `script`, and a subagent from the script whose key is in its prompt."""
+    """Answers the main thread from `script`, and a subagent from the script whose key is in its prompt.
+
+    The client's own requests, for a title or a summary, get the quota headers of the latest scripted reply,
+    because a reply without them blanks the client's figures.
+    """
 
     def __init__(
         self, script: Iterable[Step] = (), subagents: dict[str, Iterable[Step]] | None = None
@@ -29,6 +35,7 @@ class MessagesApi(Server):
         self._main = Script(script)
         self._subagents = {marker: Script(steps) for marker, steps in (subagents or {}).items()}
         self._turn = threading.Lock()
+        self._latest = self._main.first_fixed_reply()
 
     def of(self, kind: str) -> list[Request]:
         return [request for request in self.requests if request.kind == kind]
@@ -66,14 +73,25 @@ class MessagesApi(Server):
         opening, news = "\n".join(strings(messages[:1])), "\n".join(strings(messages[replied:]))
         script = next((it for marker, it in self._subagents.items() if marker in opening), None)
         if _SUMMARY_REQUEST in news:
-            kind, script = "compaction", Script([Reply(_EMPTY_SUMMARY)])
+            kind = "compaction"
         elif not body.get("tools"):
-            kind, script = "side", Script()
+            kind = "side"
         else:
             kind = "subagent" if script else "main"
         request = Request(kind, time.time(), body, "\n".join(strings(messages)), news, first=not replied)
         self.requests.append(request)
-        return (script or self._main).reply(request)
+        if kind == "compaction":
+            return self._unscripted(_EMPTY_SUMMARY)
+        if kind == "side":
+            return self._unscripted(_TITLE)
+        self._latest = (script or self._main).reply(request)
+        return self._latest
+
+    def _unscripted(self, text: str) -> Reply:
+        latest = self._latest
+        return Reply(
+            text, five_hour=latest.five_hour, seven_day=latest.seven_day, fable_week=latest.fable_week
+        )
 
     def _events(self, message: Json, delay: float) -> Iterator[Json]:
         yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
@@ -88,7 +106,7 @@ class MessagesApi(Server):
             yield {"type": "content_block_delta", "index": index, "delta": delta}
             yield {"type": "content_block_stop", "index": index}
         ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-        yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 1}}
+        yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
         yield {"type": "message_stop"}
 
 
@@ -106,17 +124,34 @@ def _message(reply: Reply, model: str) -> Json:
         "content": [*said, *calls],
         "stop_reason": "tool_use" if calls else "end_turn",
         "stop_sequence": None,
-        "usage": {
-            "input_tokens": 0,
-            "cache_creation_input_tokens": 0,
-            "cache_read_input_tokens": reply.context,
-            "output_tokens": 1,
-        },
+        "usage": _usage(reply),
+    }
+
+
+def _usage(reply: Reply) -> Json:
+    """Return the counts of a reply. With several passes, the top level adds them up."""
+    passes = [*reply.earlier_passes, reply.context]
+    usage = _counts(sum(passes))
+    if reply.earlier_passes:
+        usage["iterations"] = [{"type": "message", **_counts(tokens)} for tokens in passes]
+    return usage
+
+
+def _counts(tokens: int) -> Json:
+    return {
+        "input_tokens": 0,
+        "cache_creation_input_tokens": 0,
+        "cache_read_input_tokens": tokens,
+        "output_tokens": 1,
     }
 
 
 def _headers(reply: Reply) -> dict[str, str]:
-    windows = {"five_hour": reply.five_hour, "seven_day": reply.seven_day}
+    windows = {
+        "five_hour": reply.five_hour,
+        "seven_day": reply.seven_day,
+        "seven_day_overage_included": reply.fable_week,
+    }
     headers: dict[str, object] = {}
     if reply.refused:
         limit, resets_at = reply.refused
@@ -125,7 +160,7 @@ def _headers(reply: Reply) -> dict[str, str]:
         headers["overage-status"] = "allowed" if reply.extra_usage else "rejected"
         if reply.extra_usage:
             headers["overage-in-use"] = "true"
-    for name, short in (("five_hour", "5h"), ("seven_day", "7d")):
+    for name, short in _HEADER_NAMES.items():
         if window := windows[name]:
             headers |= {f"{short}-utilization": window[0] / 100, f"{short}-reset": int(window[1])}
             headers.setdefault("status", "allowed")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tower.core.loose import Json
@@ -31,10 +31,12 @@ class Reply:
     context: int = 20_000  # The client believes this count, so no test needs a large conversation.
     five_hour: tuple[float, float] | None = None  # Percent used, and the reset.
     seven_day: tuple[float, float] | None = None
+    fable_week: tuple[float, float] | None = None  # Fable's own weekly window.
     refused: tuple[str, float] | None = None  # The limit that was hit, and its reset.
     extra_usage: bool = False  # With `refused`: the request succeeds, and is billed.
     status: int = 200  # Another status is a fault that has nothing to do with quota.
     delay: float = 0  # Seconds of silence in mid-stream.
+    earlier_passes: tuple[int, ...] = ()  # The context in each pass before the last. All are billed.
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class Script:
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self._steps = iter(steps)
+        self._listed = steps if isinstance(steps, Sequence) else ()
+
+    def first_fixed_reply(self) -> Reply:
+        """Return the first reply that is known without a request, or an empty one."""
+        return next((step for step in self._listed if isinstance(step, Reply)), Reply())
 
     def reply(self, request: Request) -> Reply:
         step = next(self._steps, Reply("ok"))
