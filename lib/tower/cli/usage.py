@@ -10,7 +10,7 @@ from contextlib import suppress
 import click
 
 from tower.cli import signals
-from tower.monitor.lookups import Lookups
+from tower.clients.lookups import Lookups
 from tower.monitor.usage import document, survey
 
 BELOW, REACHED, UNKNOWN = 0, 1, 3

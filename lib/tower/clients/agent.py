@@ -61,7 +61,7 @@ class Agent(Protocol):
         """Whose quota it uses, if anyone's."""
 
     def readings(self) -> dict[str, Reading]:
-        """What the client has left on disk from use outside the loop."""
+        """What the client knows of use outside the loop. It is asked before each session."""
 
     def own_rules(self) -> list[str] | None:
         """The rule files that the client loads itself. The prompt has the others, unless this is None."""

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from tower.core import loose
 from tower.core.light import NamedTuple, Protocol
 from tower.core.loose import Json
-from tower.core.marks import Usage
-from tower.core.quota import Account, Figure
+from tower.core.marks import Marks, Usage
+from tower.core.quota import Account, Figure, Refusal
 
 OUTPUT_LIMIT = 10_000  # UTF-16 units in one hook's output.
 RULE_PARTS = 4
@@ -51,6 +51,8 @@ class Call(NamedTuple):
     source: str
     tools: list[ToolCall]
     bare: bool = False  # This kind of subagent is given no rule files by the client.
+    model: str = ""  # Only some events name it.
+    model_window: int | None = None
 
 
 class Sighting(NamedTuple):
@@ -58,8 +60,9 @@ class Sighting(NamedTuple):
 
     usage: Usage | None = None
     current: bool = True
-    size: int = 0
+    stalled_at: int | None = None  # The record's size, if waiting for the reply came to nothing.
     figures: dict[str, Figure] | None = None
+    refusal: Refusal | None = None
 
 
 class Past(NamedTuple):
@@ -90,10 +93,11 @@ class Client(Protocol):
 
     def read(self, payload: Json) -> Call: ...
 
-    def sight(self, call: Call, stalled_size: int) -> Sighting:
-        """`stalled_size` is the `size` of the last sighting that was not current."""
+    def sight(self, call: Call, stalled_at: int | None) -> Sighting:
+        """Read the end of the session's record. `stalled_at` is that of the last sighting."""
 
-    def compaction_point(self, usage: Usage, folder: str) -> int: ...
+    def compaction_point(self, call: Call, usage: Usage, marks: Marks) -> int:
+        """Return the count at which this session compacts. What the client has shown of it goes into `marks`."""
 
     def own_rules(self, project: str, folder: str) -> list[str]:
         """The files that the client puts before the model by itself."""

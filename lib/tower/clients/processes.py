@@ -14,6 +14,9 @@ from typing import NamedTuple
 
 import psutil
 
+# What psutil raises for a process that has ended or is not ours to see. On macOS it can be any of these.
+UNREADABLE = (psutil.Error, SystemError, OSError)
+
 
 class Tool(NamedTuple):
     name: str
@@ -97,7 +100,7 @@ def sessions() -> list[Session]:
 
 def _candidates() -> Iterator[tuple[Session, int]]:
     for process in psutil.process_iter():
-        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # Ended, a zombie, or not ours to see.
+        with suppress(*UNREADABLE):
             if process.uids().real == os.getuid() and (tool := recognise(process.cmdline())):
                 folder = process.as_dict(["cwd"])["cwd"] or None
                 yield Session(tool, process.pid, process.create_time(), folder), process.ppid()

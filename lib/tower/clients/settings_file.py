@@ -5,15 +5,15 @@ from __future__ import annotations
 import codecs
 import json
 import re
-from typing import NamedTuple, NoReturn
 
 from tower.core.errors import TowerError
+from tower.core.light import NamedTuple
 from tower.core.loose import Json
 from tower.store import files
 
 LARGEST = 2 * 2**20
 _ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le"}
-_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
+_CONSTANT = r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)'
 
 
 class Unreadable(TowerError):
@@ -69,8 +69,8 @@ def _codec(bom: bytes) -> tuple[str, str]:
 
 
 def _strict(text: str) -> object:
-    def refuse(constant: str) -> NoReturn:
-        position = next(found.start() for found in _CONSTANT.finditer(text) if found[1])
+    def refuse(constant: str) -> None:
+        position = next(found.start() for found in re.finditer(_CONSTANT, text) if found[1])
         raise json.JSONDecodeError(f"JSON has no {constant}", text, position)
 
     return json.loads(text, parse_constant=refuse)

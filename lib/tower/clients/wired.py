@@ -20,7 +20,10 @@ _COMMAND = re.compile(
     rf"(?:\w+={_WORD} +)*(?:(?P<python>{_WORD}) +(?P<flags>(?:-[A-Z]+ +)*))?(?P<path>{_WORD})"
     rf"(?P<arguments>(?: +(?:--)?\w+)*?)(?: +\d?>>?[& ]?{_WORD})*(?P<guard> *\|\| *true)?"
 )
-_WRAPPER = re.compile(rf"\{{ (?P<ours>.+?) 2>/dev/null \|\| cat; \}} \| eval (?P<theirs>{_WORD})", re.DOTALL)
+_CYCLE_GUARD = r'\[ -z "\$(?P<entered>TOWER_IN_\w+)" \] \|\| exec .+?; export (?P=entered)=1; '
+_WRAPPER = re.compile(
+    rf"(?:{_CYCLE_GUARD})?\{{ (?P<ours>.+?) 2>/dev/null \|\| cat; \}} \| eval (?P<theirs>{_WORD})", re.DOTALL
+)
 
 
 class Command(NamedTuple):
@@ -50,7 +53,7 @@ class Entry(NamedTuple):
     @property
     def restriction(self) -> str | None:
         """A field that keeps it from running every time, or from being waited for."""
-        if self.group.get("matcher", "") not in ("", "*", ".*"):
+        if self.group.get("matcher", "") not in ("", "*", ".*", self.hook.matcher or ""):
             return "matcher"
         return next((field for field in ("if", "async", "once") if self.fields.get(field)), None)
 

@@ -9,17 +9,26 @@ import sys
 from typing import NamedTuple
 
 from tower.clients.hook_call import RECAP, RULE_PARTS
+from tower.core import text
 from tower.core.loose import Json
 
 STATUSLINE = "statusline/statusline.py"
 ANY_PYTHON = "python3.*"
 _TIMEOUT = 30
+# Only these tools' results can be evicted, so the others are spared the start of a process.
+_EVICTABLE = "Bash|Grep|Glob|WebFetch|WebSearch|mcp__.*"
+_MATCHERS = {"hooks/post_tool_use.py": _EVICTABLE}
 
 
 class Hook(NamedTuple):
     event: str
     script: str
     arguments: str = ""
+
+    @property
+    def matcher(self) -> str | None:
+        """The tools after which it runs, if not after all."""
+        return _MATCHERS.get(self.script)
 
 
 class Site(NamedTuple):
@@ -99,12 +108,20 @@ def groups(hooks: tuple[Hook, ...], site: Site) -> Json:
             "command": site.run(hook.script, hook.arguments) + " || true",
             "timeout": _TIMEOUT,
         }
-        table.setdefault(hook.event, [{"hooks": []}])[0]["hooks"].append(entry)
+        group = {"matcher": hook.matcher} if hook.matcher else {}
+        table.setdefault(hook.event, [{**group, "hooks": []}])[0]["hooks"].append(entry)
     return table
 
 
 def statusline_command(site: Site, theirs: str | None = None) -> str:
-    """Tower's statusline, or one that records and hands the input on to `theirs`, even with Tower gone."""
+    """Return Tower's statusline, or one that records and hands the input on to `theirs`, even with Tower gone.
+
+    `theirs` may be a wrapper too, and come to wrap this very command. A variable shows such a second entry,
+    which prints Tower's own line and so ends the cycle.
+    """
+    own = site.run(STATUSLINE)
     if theirs is None:
-        return site.run(STATUSLINE) + " || true"
-    return f"{{ {site.run(STATUSLINE, '--pass')} 2>/dev/null || cat; }} | eval {shlex.quote(theirs)}"
+        return f"{own} || true"
+    entered = f"TOWER_IN_{text.checksum(theirs)}"
+    guard = f'[ -z "${entered}" ] || exec {own}; export {entered}=1'
+    return f"{guard}; {{ {own} --pass 2>/dev/null || cat; }} | eval {shlex.quote(theirs)}"

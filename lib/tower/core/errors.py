@@ -18,3 +18,12 @@ class TowerError(Exception):
         super().__init__(message)
         self.hint = hint
         self.status = status
+
+
+def describe(error: Exception) -> str:
+    """Return any error as a phrase for a person."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, (TowerError, OSError)):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

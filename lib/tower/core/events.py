@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tower.core.quota import Figure
 
@@ -11,6 +11,13 @@ PASSING, LOGIN, BUDGET, OTHER = "passing", "login", "budget", "other"
 
 class Event:
     """Any of these but `Retrying` shows that the session is alive. A bare one shows no more."""
+
+
+@dataclass(frozen=True)
+class Started(Event):
+    """The client began its turn on this model, named as a refusal would name it."""
+
+    model: str | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,10 @@ class Compacted(Event):
 
 @dataclass(frozen=True)
 class Measured(Event):
+    """Quota figures, from a request that began `age` seconds ago."""
+
     figures: dict[str, Figure]
+    age: float = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)

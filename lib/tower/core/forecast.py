@@ -24,9 +24,10 @@ def trail(window: str, old: Reading | None, new: Reading) -> tuple[tuple[float, 
     if old is None or new.percent < old.percent - _JITTER or not same_window(old.resets_at, new.resets_at):
         return ()
     steps = old.trail
-    if not steps or old.seen_at - steps[-1][0] >= _LOOK_BACK[window] / _STEPS_KEPT:
+    look_back = _LOOK_BACK[quota.period_of(window)]
+    if not steps or old.seen_at - steps[-1][0] >= look_back / _STEPS_KEPT:
         steps = (*steps, (old.seen_at, old.percent))
-    return tuple(step for step in steps if 0 < new.seen_at - step[0] <= _LOOK_BACK[window])
+    return tuple(step for step in steps if 0 < new.seen_at - step[0] <= look_back)
 
 
 def full_by(window: str, reading: Reading, now: float) -> float | None:
@@ -35,7 +36,7 @@ def full_by(window: str, reading: Reading, now: float) -> float | None:
         return None
     since, start = reading.trail[0]
     elapsed, rise = reading.seen_at - since, reading.percent - start
-    if elapsed < _LEAST_SPAN[window] or rise < _LEAST_RISE or reading.resets_at is None:
+    if elapsed < _LEAST_SPAN[quota.period_of(window)] or rise < _LEAST_RISE or reading.resets_at is None:
         return None
     full = reading.seen_at + (100 - reading.percent) * elapsed / rise
     return full if now < full < reading.resets_at else None

@@ -16,6 +16,15 @@ class Usage(NamedTuple):
     at: float
     model: str = ""
     window: int | None = None  # The model's, where the client gives it.
+    client_version: str = ""
+
+
+class SeenPoint(NamedTuple):
+    """A compaction point that the client showed. It holds while the settings give the one that it corrected."""
+
+    tokens: int
+    instead_of: int
+    by_compacting: bool = False  # The client compacted there. Otherwise it only said that it would.
 
 
 class Told(NamedTuple):
@@ -30,6 +39,10 @@ class Marks:
     def __init__(self) -> None:
         self.report: Report | None = None
         self.usage: Usage | None = None
+        self.model = ""
+        self.seen_point: SeenPoint | None = None
+        self.read_to = 0  # So many bytes of the transcript have been searched for signs of the point.
+        self.refused_at = 0.0  # When the last refusal that was recorded from this session was met.
         self.compacted_at = 0.0
         self.told: dict[str, Told] = {}
         self.context_level = 0
@@ -37,7 +50,7 @@ class Marks:
         self.loop = ""  # Set in the session that a loop started.
         self.last_call = ""
         self.repeats = 0
-        self.stalled_size = 0  # One more than the transcript's size when waiting for it last came to nothing.
+        self.stalled_at: int | None = None  # The transcript's size when waiting for it last came to nothing.
         self.occasion = ""
         self.occasion_at = 0.0
         self.claims: list[str] = []

@@ -1,16 +1,17 @@
 """What the model is told of the two walls, and when.
 
 A notice states a figure and what follows from it, calmly: a shouted order is refused as prompt injection, and
-"stop now" makes an agent drop its work. It stays in the history, so a level is said once, and so is its end.
+"stop now" makes an agent drop its work. The figure is a percentage, since a countdown of tokens makes some
+models trim their work. A notice stays in the history, so a level is said once, and so is its end.
 """
 
 from __future__ import annotations
 
-from tower.core import forecast, quota, text, times
+from tower.core import forecast, merge, quota, text, times
 from tower.core.light import NamedTuple
 from tower.core.loop_terms import Levels
 from tower.core.marks import Told
-from tower.core.quota import FIVE_HOUR, LABELS, WINDOWS, Reading
+from tower.core.quota import FIVE_HOUR, Reading
 
 PREFIX = "[tower]"
 LONGEST = 300
@@ -19,24 +20,33 @@ URGENT, CRITICAL = 1, 2
 MAIN, SUBAGENT, LOOP = "main", "subagent", "loop"
 
 _WEEKLY_STEP = 5
-_EARLY_RESET = 20  # A fall of so many points is no jitter.
-_END = "Write .tower/handoff.md and .tower/signal, then end this session"
-_NO_ACTION, _NO_AGENTS = "No action needed.", "Avoid starting new parallel agents."
+_NO_ACTION = "No action needed."
+_NO_AGENTS = "Avoid starting new parallel agents."
 _SMALL_STEPS = "Finish this step before starting a large one."
-_REPORT_BACK = "Finish this step and report back soon with what you have."
+_SHORT_TASK = "Keep your task short and report back soon."
+_NO_LARGE_STEP = "Start no large step, and report back soon."
+_WRAP_UP = "Finish this step and report back with what you have."
+_WRITE_HANDOFF = "Write a handoff to .tower/notes/ if you have not yet, and carry on."
+_SAVE_NOTES = (
+    "Save notes to .tower/notes/ and carry on, and tell the user that this is a good moment for /compact."
+)
+_END = "Write .tower/handoff.md and .tower/signal, then end this session"
+_STILL_END = "The request to hand off and end stands."
+_STILL_REPORT_BACK = "The request to report back stands."
+
+# The advice at each level, lowest first. A session can skip a level, so each repeats those below it.
 _QUOTA_ADVICE: dict[str, tuple[str, ...]] = {
-    MAIN: (_NO_ACTION, _NO_AGENTS, "Write a handoff to .tower/notes/ if you have not yet, and carry on."),
-    SUBAGENT: (_NO_ACTION, "Keep your task short and report back soon.", _REPORT_BACK),
-    LOOP: (_NO_ACTION, _NO_AGENTS, f"{_END}; the loop starts the next one when there is room."),
+    MAIN: (_NO_ACTION, _NO_AGENTS, f"{_NO_AGENTS} {_WRITE_HANDOFF}"),
+    SUBAGENT: (_NO_ACTION, _SHORT_TASK, f"{_SHORT_TASK} {_WRAP_UP}"),
+    LOOP: (_NO_ACTION, _NO_AGENTS, f"{_NO_AGENTS} {_END}; the loop starts the next one when there is room."),
 }
 _CONTEXT_ADVICE: dict[str, tuple[str, ...]] = {
-    MAIN: (
+    MAIN: (_SMALL_STEPS, f"{_SMALL_STEPS} {_SAVE_NOTES}"),
+    SUBAGENT: (_NO_LARGE_STEP, f"{_NO_LARGE_STEP} {_WRAP_UP}"),
+    LOOP: (
         _SMALL_STEPS,
-        "Save notes to .tower/notes/ and carry on, "
-        "and tell the user that this is a good moment for /compact.",
+        f"{_SMALL_STEPS} {_END}; a fresh one keeps more from your handoff than from a summary.",
     ),
-    SUBAGENT: ("Start no large step, and report back soon.", _REPORT_BACK),
-    LOOP: (_SMALL_STEPS, f"{_END}; a fresh one keeps more from your handoff than from a summary."),
 }
 
 
@@ -49,9 +59,16 @@ class Policy(NamedTuple):
     forecast: bool = True
     loop: Levels | None = None
     to_root: str = ""  # What has to go before a path in the project.
+    asked_to_end: bool = False  # The other wall is at its highest level, and the listener knows.
 
     def advice(self, table: dict[str, tuple[str, ...]], level: int) -> str:
-        return table[self.audience][level - 1].replace(".tower/", f"{self.to_root}.tower/") if level else ""
+        """Return what to do at this level. Nothing said after a request to end may contradict that request."""
+        levels = table[self.audience]
+        if self.asked_to_end and level < len(levels) and self.audience != MAIN:
+            return _STILL_END if self.audience == LOOP else _STILL_REPORT_BACK
+        if not level:
+            return ""
+        return levels[level - 1].replace(".tower/", f"{self.to_root}.tower/")
 
     def quota_level(self, window: str, percent: float) -> int:
         level = _level(percent, self.quota_at)
@@ -68,6 +85,7 @@ class Notice(NamedTuple):
     line: str
     news: bool = True  # A new level, which the person sees too.
     asks_to_write: bool = False
+    counts: str = ""  # For the person alone.
 
 
 def _level(percent: float, thresholds: tuple[float, ...]) -> int:
@@ -92,21 +110,52 @@ def of_quota(
         return None, told
 
     level = max((it.level for it in high.values()), default=0)
-    advice = policy.advice(_QUOTA_ADVICE, level)
-    for detail in (set(high), {window for window, it in high.items() if it.level == level}, set()):
-        figures = ", ".join(_figure(it, readings.get(it), it in detail, policy, now) for it in WINDOWS)
-        line = " ".join(filter(None, (PREFIX, _reset_text(reset), f"{title} usage: {figures}.", advice)))
-        if len(line) <= LONGEST:
-            break
+    lines = _wordings(title, readings, high, reset, policy, now)
+    line = next((line for line in lines if len(line) <= LONGEST), lines[-1])
     for window, it in high.items():
         holding[window] = it._replace(level=max(it.level, holding.get(window, it).level))
     return Notice(line, news or bool(reset), level == HANDOFF), holding
 
 
+def _wordings(
+    title: str,
+    readings: dict[str, Reading],
+    high: dict[str, Told],
+    reset: list[str],
+    policy: Policy,
+    now: float,
+) -> list[str]:
+    """Return the notice at several lengths, longest first. The advice is whole in each."""
+    level = max((told.level for told in high.values()), default=0)
+    highest = [window for window, told in high.items() if told.level == level]
+    every = quota.with_usual_windows(readings)
+
+    def wording(preface: str, shown: list[str], in_detail: list[str]) -> str:
+        figures = [
+            _figure(window, readings.get(window), window in in_detail, policy, now) for window in shown
+        ]
+        parts = (
+            PREFIX,
+            preface,
+            f"{title} usage: {', '.join(figures)}.",
+            policy.advice(_QUOTA_ADVICE, level),
+        )
+        return " ".join(filter(None, parts))
+
+    preface = _reset_text(reset)
+    return [
+        wording(preface, every, list(high)),
+        wording(preface, every, highest),
+        wording(preface, every, []),
+        wording("", every, []),
+        wording("", highest[:1] or every, []),
+    ]
+
+
 def _has_reset(last: Told, reading: Reading | None, now: float) -> bool:
     if reading is None:
         return last.resets_at is not None and last.resets_at <= now
-    fell = reading.percent <= last.percent - _EARLY_RESET
+    fell = reading.percent <= last.percent - merge.EARLY_RESET
     return fell or not forecast.same_window(last.resets_at, reading.resets_at)
 
 
@@ -118,16 +167,19 @@ def _bears_repeating(window: str, present: Told, last: Told | None) -> bool:
 
 
 def _reset_text(reset: list[str]) -> str:
-    if len(reset) > 1:
+    if not reset:
+        return ""
+    if sorted(reset) == sorted(quota.WINDOWS):
         return "Both windows have reset, so earlier usage notices no longer apply."
-    return "".join(
-        f"The {LABELS[it]} window has reset, so earlier notices of it no longer apply." for it in reset
-    )
+    names = " and ".join(map(quota.label, reset))
+    if len(reset) > 1:
+        return f"The {names} windows have reset, so earlier notices of them no longer apply."
+    return f"The {names} window has reset, so earlier notices of it no longer apply."
 
 
 def _figure(window: str, reading: Reading | None, in_detail: bool, policy: Policy, now: float) -> str:
     if reading is None:
-        return f"{LABELS[window]} UNKNOWN"
+        return f"{quota.label(window)} UNKNOWN"
     details = []
     if in_detail and reading.resets_at:
         details.append(
@@ -137,7 +189,7 @@ def _figure(window: str, reading: Reading | None, in_detail: bool, policy: Polic
         details.append(pace)
     if now - reading.seen_at > quota.STALE_AFTER:
         details.append(f"{times.span(now - reading.seen_at)} old")
-    figure = f"{LABELS[window]} {quota.percent_text(reading.percent)}"
+    figure = f"{quota.label(window)} {quota.percent_text(reading.percent)}"
     return f"{figure} ({'; '.join(details)})" if details else figure
 
 
@@ -149,9 +201,8 @@ def of_context(tokens: int, point: int, told: int, policy: Policy) -> tuple[Noti
     if level <= told:
         return None, told
     advice = policy.advice(_CONTEXT_ADVICE, level)
-    line = (
-        f"{PREFIX} {'CRITICAL' if level == CRITICAL else 'URGENT'}: context is at "
-        f"{quota.percent_text(100 * tokens / point)} of the compaction point "
-        f"({text.tokens(tokens)} of {text.tokens(point)} tokens). {advice}"
-    )
-    return Notice(line, asks_to_write=level == CRITICAL), level
+    name = "CRITICAL" if level == CRITICAL else "URGENT"
+    share = quota.percent_text(100 * tokens / point)
+    line = f"{PREFIX} {name}: context is at {share} of the compaction point. {advice}"
+    counts = f"({text.tokens(tokens)} of {text.tokens(point)} tokens)"
+    return Notice(line, asks_to_write=level == CRITICAL, counts=counts), level

@@ -1,6 +1,12 @@
-"""What is known of a subscription: a reading for each window, and the refusals met."""
+"""What is known of a subscription: a reading for each window, and the refusals met.
+
+Every account has a 5-hour and a weekly window. Some models have a weekly window of their own as well. Its name
+is `seven_day:POOL`, where the pool is the model's name in lower case, and it counts for that model alone.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
 
 from tower.core import loose, times
 from tower.core.light import NamedTuple
@@ -18,6 +24,7 @@ _MOST_OVERDRAWN = 200  # Servers report a little over 100%. Far more is some oth
 class Account(NamedTuple):
     provider: str
     name: str  # "default", or the client's config folder.
+    login: str = ""  # A checksum of who is logged in there. Empty if the client does not say.
 
     @property
     def key(self) -> str:
@@ -48,12 +55,66 @@ class Refusal(NamedTuple):
     seen_at: float
     model: str | None = None  # Set when only models with this in their name are refused.
     by_default: bool = False  # That model was the client's own choice.
+    ended: tuple[str | None, ...] = ()  # The other models whose sessions it ended.
 
     def binds(self, model: str | None) -> bool:
-        """`model` is the one asked for, or None if that is left to the client."""
+        """Return whether this holds an agent. `model` is None for one that leaves the choice to the client."""
+        return self.names(model) or model in self.ended
+
+    def names(self, model: str | None) -> bool:
+        """Return whether the limit is the whole account's, or this model's own."""
         if self.model is None:
             return True
-        return self.model.lower() == model.lower() if model else self.by_default
+        if not model:
+            return self.by_default
+        return self.model.lower() == model.lower()
+
+    @property
+    def window(self) -> str:
+        """The window whose readings can show that this refusal is over."""
+        return model_window(self.model) if self.model else self.limit
+
+
+def model_window(model: str) -> str:
+    """Return the name of a model's own weekly window."""
+    return f"{SEVEN_DAY}:{model.lower()}"
+
+
+def pool_of(window: str) -> str | None:
+    """Return the model that has this window to itself, or None for a window of the whole account."""
+    return window.partition(":")[2] or None
+
+
+def period_of(window: str) -> str:
+    """Return the window's name without its pool."""
+    return window.partition(":")[0]
+
+
+def label(window: str) -> str:
+    """Return the window's name for a reader: `5-hour`, `weekly` or `Fable weekly`."""
+    period = LABELS[period_of(window)]
+    pool = pool_of(window)
+    return f"{pool.capitalize()} {period}" if pool else period
+
+
+def counts_for(window: str, model: str | None) -> bool:
+    """Return whether a request to `model`, an id or an alias, uses this window up."""
+    pool = pool_of(window)
+    return pool is None or pool in (model or "").lower()
+
+
+def for_model(readings: dict[str, Reading], model: str | None) -> dict[str, Reading]:
+    """Return the readings without those of other models' windows."""
+    return {window: reading for window, reading in readings.items() if counts_for(window, model)}
+
+
+def with_usual_windows(windows: Iterable[str]) -> list[str]:
+    """Return the 5-hour and weekly windows, and then the models' own that are among `windows`."""
+    return [*WINDOWS, *sorted(window for window in windows if is_model_window(window))]
+
+
+def is_model_window(window: str) -> bool:
+    return period_of(window) == SEVEN_DAY and pool_of(window) is not None
 
 
 def figure(percent: object, resets_at: object) -> Figure | None:
@@ -66,7 +127,7 @@ def figure(percent: object, resets_at: object) -> Figure | None:
 
 def ends_at(window: str, reading: Reading) -> float:
     """When the reading stops being true. With no reset given, that is a whole window after it was seen."""
-    return reading.resets_at or reading.seen_at + LENGTHS[window]
+    return reading.resets_at or reading.seen_at + LENGTHS[period_of(window)]
 
 
 def current(readings: dict[str, Reading], now: float) -> dict[str, Reading]:
@@ -78,7 +139,7 @@ def standing(refusals: list[Refusal], readings: dict[str, Reading]) -> list[Refu
     """Without those that a later reading disproves: vendors sometimes reset a window early."""
 
     def disproved(refusal: Refusal) -> bool:
-        reading = readings.get(refusal.limit)
+        reading = readings.get(refusal.window)
         return reading is not None and reading.percent < 100 and reading.seen_at > refusal.seen_at + _ECHO
 
     return [refusal for refusal in refusals if not disproved(refusal)]

@@ -9,19 +9,19 @@ import time
 from collections.abc import Iterator, Mapping
 
 from tower.clients import settings_file, wired, wiring
-from tower.clients.claude import in_force
+from tower.clients.claude import settings
 from tower.clients.claude.in_force import InForce
 from tower.clients.codex import entries as codex_entries
 from tower.clients.codex import home as codex_home
 from tower.clients.codex import trust
 from tower.core import text, times
 from tower.core.errors import TowerError
-from tower.doctor import claude_checks, hook_checks, live
+from tower.doctor import claude_checks, compaction_check, hook_checks, live
 from tower.doctor.findings import Finding, Verdict, edit, failure, note, ok
 from tower.install import receipts
 from tower.install.report import short
 from tower.project import root
-from tower.store import config, faults, paths
+from tower.store import config, faults, paths, state
 from tower.store.settings import SETTINGS, SWITCH
 
 _FAULTS_SHOWN = 3
@@ -29,9 +29,9 @@ _FAULTS_SHOWN = 3
 
 def run(folder: str, *, prove: bool) -> Iterator[Finding]:
     project = root.find(folder)
-    client = claude_checks.client()
+    client, version = claude_checks.client()
     usable = client.verdict is Verdict.OK
-    files = list(in_force.files(folder, project))
+    files = settings.found(folder)
     files = [claude_checks.as_the_client_sees(file) for file in files] if usable else files
     user = InForce(files)
     codex = list(_codex())
@@ -42,14 +42,14 @@ def run(folder: str, *, prove: bool) -> Iterator[Finding]:
         yield from claude_checks.files(files)
         yield from claude_checks.hooks(user)
         yield claude_checks.statusline(user)
-        yield claude_checks.compaction(user)
+        yield from compaction_check.check(user, version)
         yield from claude_checks.search(user)
     yield from codex
     yield _state_folder(user.environment)
     yield from _config(project)
     yield from _past()
     if prove and usable and user.hooks():
-        yield from live.prove(user)
+        yield from live.prove(user, version)
     elif prove:
         yield note("live", "not run: it needs the client, and Tower's hooks in force")
 
@@ -87,18 +87,22 @@ def _state_folder(hooks_environment: Mapping[str, str]) -> Finding:
         words = f"the client's settings send the hooks to {theirs}, but this shell reads {paths.state_dir()}"
         return failure("state", words, f"export TOWER_STATE_DIR={shlex.quote(theirs)}")
     try:
-        return ok("state", short(paths.usable_state_dir()))
+        folder = paths.usable_state_dir()
     except paths.UnusableFolder as error:
         fix = 'export TOWER_STATE_DIR="$HOME/.local/state/tower"  # in your shell\'s start-up file'
         return failure("state", f"{error}, so nothing is recorded", fix)
+    if problem := state.problem():
+        path = shlex.quote(state.path())
+        return failure("state", f"{problem}, so no reading is recorded", f"mv {path} {path}.old")
+    return ok("state", short(folder))
 
 
 def _config(project: str) -> Iterator[Finding]:
-    settings = config.Config(project)
-    for problem in settings.problems:
+    chosen = config.Config(project)
+    for problem in chosen.problems:
         file = config.user_file() if problem.startswith(config.user_file()) else config.project_file(project)
         yield failure("config", problem, edit(file))
-    if off := [key for key, it in SETTINGS.items() if it.kind == SWITCH and it.default and not settings[key]]:
+    if off := [key for key, it in SETTINGS.items() if it.kind == SWITCH and it.default and not chosen[key]]:
         yield note("config", f"switched off: {', '.join(off)}")
 
 

@@ -5,42 +5,55 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tower.clients import probe, wired, wiring
 from tower.clients.claude import home, permissions, rehearsal, settings, validity
-from tower.clients.claude.in_force import File, InForce
-from tower.core import text
+from tower.clients.claude.in_force import InForce
+from tower.clients.claude.settings import File
+from tower.core import loose, text, times
 from tower.core.errors import TowerError
 from tower.doctor import hook_checks
 from tower.doctor.findings import Finding, edit, failure, note, ok
 from tower.doctor.standin.messages import MessagesApi
 from tower.install.report import short
+from tower.store import statusline_runs
 
 
-def client() -> Finding:
-    if not (path := shutil.which(home.NAME)):
-        return failure("client", f"{home.NAME} is not on PATH", home.HOW_TO_GET)
+def client() -> tuple[Finding, str]:
+    """Return the finding about the client on PATH, and its version, which is empty if it does not work."""
+    path = shutil.which(home.NAME)
+    if not path:
+        return failure("client", f"{home.NAME} is not on PATH", home.HOW_TO_GET), ""
     try:
         with probe.started([home.NAME, "--version"], name=f"{home.NAME} --version", timeout=20) as asked:
             version = re.search(r"\d+(\.\d+)+", asked.answer().output.decode(errors="replace"))
     except TowerError as error:
-        return failure("client", str(error), home.HOW_TO_GET)
+        return failure("client", str(error), home.HOW_TO_GET), ""
     if not version:
-        return failure("client", f"{short(path)} does not give its version", home.HOW_TO_GET)
+        return failure("client", f"{short(path)} does not give its version", home.HOW_TO_GET), ""
     tested = "" if version[0] == home.TESTED_VERSION else f" (Tower was tested on {home.TESTED_VERSION})"
-    return ok("client", f"Claude Code {version[0]}{tested}, {short(path)}")
+    return ok("client", f"Claude Code {version[0]}{tested}, {short(path)}"), version[0]
+
+
+@contextmanager
+def scratch_client() -> Iterator[tuple[dict[str, str], Path]]:
+    """An environment and a project in which the user's client has an empty config and a stand-in API."""
+    with tempfile.TemporaryDirectory(prefix="tower-") as folder, MessagesApi() as api:
+        place = Path(folder).resolve()
+        project = place / "project"
+        project.mkdir()
+        yield rehearsal.environment(place, project) | api.environment(), project
 
 
 def as_the_client_sees(file: File) -> File:
     """The file with the client's own complaints about it, since its schema changes with each release."""
     if file.faults or not file.settings:
         return file
-    with tempfile.TemporaryDirectory(prefix="tower-") as folder, MessagesApi() as api:
-        place = Path(folder).resolve()
-        (project := place / "project").mkdir()
-        env = rehearsal.environment(place, project) | api.environment()
+    with scratch_client() as (env, project):
         try:
             complaints = validity.complaints(file.settings, env, project)
         except TowerError as error:
@@ -76,21 +89,19 @@ def statusline(user: InForce) -> Finding:
     # A project's local file can wrap the statusline of the one that is committed.
     fix = "tower install" if path == home.user_settings() else "tower install --project"
     if not (ours := wired.command(line)):
+        if run := statusline_runs.last(loose.text(line.get("command"))):
+            age = times.span(time.time() - run.at)
+            return ok("statusline", f"another program's, which runs Tower's: last {age} ago")
         rival = "overrides Tower's" if any(wired.command(it) for _, it in weaker) else "is not Tower's"
-        return failure("statusline", f"the one in {short(path)} {rival}, so no quota is recorded", fix)
+        return failure(
+            "statusline", f"the one in {short(path)} {rival}, and has not been seen to record any quota", fix
+        )
     if problem := hook_checks.dead_end(ours):
         return failure("statusline", f"pointing at nothing: {problem}", fix)
     return ok(
         "statusline",
         f"Tower records, and yours prints: {text.one_line(ours.theirs, 60)}" if ours.theirs else "Tower's",
     )
-
-
-def compaction(user: InForce) -> Finding:
-    point = f"at {user.point():,} tokens" + (f" on {user.model()}" if user.model() else "")
-    if source := user.window_source():
-        return ok("compaction", f"{point}, with the window from {short(source)}")
-    return note("compaction", f"{point}, the client's default; `tower install --compact-at 450k` sets it")
 
 
 def search(user: InForce) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tower.clients.claude import home, in_force, rehearsal
+from tower.clients.claude import home, in_force, rehearsal, settings
 from tower.core import times
 from tower.doctor.standin import client
 from tower.doctor.standin.messages import MessagesApi
@@ -91,7 +91,7 @@ class _Model:
 
 def has_client() -> bool:
     """Managed settings reach into any scratch config, and might bring an account with them."""
-    user = in_force.InForce(list(in_force.files(os.sep, os.sep)))
+    user = in_force.InForce(settings.found(os.sep))
     return shutil.which(home.NAME) is not None and rehearsal.obstacle(user) is None
 
 

@@ -30,7 +30,8 @@ _REWIRE = "tower install  # rewrites Tower's entries"
 class _Scene:
     """Two turns. The first reports 87% of the quota; the second fills the context until it is compacted."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, client_version: str) -> None:
+        self._client_version = client_version
         self.settings: Json = {}
         self._rules = project / ".tower" / "rules.md"
         self._rules.parent.mkdir(parents=True)
@@ -47,17 +48,19 @@ class _Scene:
         return self._reply(self._point(request) + 2000, "echo still working")
 
     def _point(self, request: Request) -> int:
-        return compaction.point(Usage(0, 0, request.body["model"]), [self.settings], {})
+        return compaction.point(
+            Usage(0, 0, request.body["model"], None, self._client_version), [self.settings], {}
+        )
 
     def _reply(self, context: int, *commands: str) -> Reply:
         tools = [bash(command) for command in commands]
         return Reply("ok", tools, context, self._five_hour, self._seven_day)
 
 
-def prove(user: InForce) -> Iterator[Finding]:
+def prove(user: InForce, client_version: str) -> Iterator[Finding]:
     with tempfile.TemporaryDirectory(prefix="tower-", dir="/tmp") as folder:  # Short: it holds sockets.
         place = Path(folder).resolve()
-        scene = _Scene(project := place / "project")
+        scene = _Scene(project := place / "project", client_version)
         (project / ".git").mkdir()  # Or a repository above it would be taken for the project.
         with MessagesApi(scene.script) as api:
             env = rehearsal.environment(place, project) | api.environment()

@@ -13,13 +13,13 @@ _ENDED = "compaction:end"
 
 
 def before(hook: Hook) -> None:
-    with hook.marks() as (_, marks):
+    with hook.marks() as marks:
         if marks.claim("compaction:begin", "hook", hook.now) and hook.config["compaction.guide_summary"]:
             hook.answer.to_summariser = _GUIDANCE
 
 
 def after(hook: Hook) -> None:
-    with hook.marks() as (_, marks):
+    with hook.marks() as marks:
         delivered = marks.occasion == AFTER_COMPACTION
         if marks.claim(_ENDED, "hook", hook.now) and not delivered:
             marks.compacted(hook.now)

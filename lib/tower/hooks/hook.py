@@ -6,14 +6,14 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from tower.clients import hook_call
 from tower.clients.hook_call import Answer, Client
 from tower.core import loop_terms, loose
 from tower.core.marks import Marks
 from tower.project import root
-from tower.store import faults, state, stdio
+from tower.store import faults, sessions, stdio
 from tower.store.config import Config
 
 _CODEX = "--codex"
@@ -37,24 +37,24 @@ class Hook:
             boundary.report("config", problem)
 
     @contextmanager
-    def marks(self) -> Iterator[tuple[state.State, Marks]]:
+    def marks(self) -> Iterator[Marks]:
         """This agent's marks, kept when the block ends. Without the lock they can still be read."""
-        with self.boundary.around("state"), ExitStack() as stack:
-            current = None
-            with self.boundary.around("state"):
-                current = stack.enter_context(state.editing(self.now))
-            self.locked = current is not None
-            current = current or state.load()
-            marks = current.marks(self.call.session, self.call.agent)
+        with self.boundary.session_marks(self.call.session, self.call.agent, self.now) as (
+            marks,
+            self.locked,
+        ):
             if self.terms and not self.call.agent:
                 marks.loop = self.terms.mark
-            yield current, marks
-            current.keep(self.call.session, self.call.agent, marks, self.now)
+            marks.model = self.call.model or marks.model
+            yield marks
 
     def _terms(self) -> loop_terms.Terms | None:
         """The loop's, unless this is a client that its session started. That session's hooks ran first."""
         terms = loop_terms.read(os.environ, self.client.NAME)
-        return terms if terms and state.load().loop_session(terms.mark) in (None, self.call.session) else None
+        with self.boundary.around("state"):
+            if terms and not sessions.claim_loop_mark(terms.mark, self.call.session):
+                return None
+        return terms
 
 
 def run(event: str, serve: Callable[[Hook], None]) -> None:

@@ -11,15 +11,10 @@ from tower.memory import circles
 
 def on_prompt(hook: Hook) -> None:
     seen, call = walls.sight(hook), hook.call
-    with hook.marks() as (current, marks):
-        occasion = f"prompt:{call.turn}:{text.checksum(call.prompt)}"
-        marks.claim(occasion, "hook", hook.now)
+    with hook.marks() as marks:
+        marks.claim(f"prompt:{call.turn}:{text.checksum(call.prompt)}", "hook", hook.now)
         marks.repeats = 0
-        notice = walls.of_quota(hook, current, marks, seen, prompt=True)
-        figures = str([reading.percent for reading in current.readings(hook.client.account()).values()])
-        if notice and (marks.claim(occasion, text.checksum(figures), hook.now) or not call.turn):
-            walls.say(hook, notice)
-        walls.say(hook, walls.of_context(hook, marks, seen))
+        walls.tell(hook, marks, seen, prompt=True)
         owed, marks.rules_owed = marks.rules_owed, False
     if owed:
         _pay_rules(hook)
@@ -27,12 +22,11 @@ def on_prompt(hook: Hook) -> None:
 
 def on_tools(hook: Hook) -> None:
     seen = walls.sight(hook)
-    with hook.marks() as (current, marks):
+    with hook.marks() as marks:
         if not hook.locked:  # What cannot be marked as said would be said after every tool.
             return
-        marks.stalled_size = 0 if seen.current else seen.size
-        walls.say(hook, walls.of_quota(hook, current, marks, seen, prompt=False))
-        walls.say(hook, walls.of_context(hook, marks, seen))
+        marks.stalled_at = seen.stalled_at
+        walls.tell(hook, marks, seen, prompt=False)
         with hook.boundary.around("circles"):
             _watch_for_circles(hook, marks)
         owed, marks.rules_owed = marks.rules_owed, False
@@ -43,7 +37,8 @@ def on_tools(hook: Hook) -> None:
 def _watch_for_circles(hook: Hook, marks: Marks) -> None:
     tools = hook.call.tools
     first_copy = tools and marks.claim(f"tools:{text.checksum(tools[0].id)}", "hook", hook.now)
-    if first_copy and hook.config["circles.notices"] and circles.count(marks, tools):
+    is_ending = (hook.terms or hook.call.agent) and walls.was_asked_to_end(marks)
+    if first_copy and hook.config["circles.notices"] and circles.count(marks, tools) and not is_ending:
         hook.answer.to_model.append(circles.NOTICE)
 
 

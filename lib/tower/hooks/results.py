@@ -24,15 +24,13 @@ def on_result(hook: Hook) -> None:
 
 def _is_urgent(hook: Hook) -> bool:
     from tower.hooks import walls
-    from tower.store import state
+    from tower.store import sessions
 
-    marks = state.load().marks(hook.call.session, hook.call.agent)
+    marks = sessions.load(hook.call.session, hook.call.agent)
     if marks.context_level:
         return True
-    usage = walls.usage(walls.sight(hook), marks)
+    usage = walls.usage(hook, walls.sight(hook), marks)
     if usage is None:
         return False
-    return (
-        walls.policy(hook).context_level(usage.tokens, hook.client.compaction_point(usage, hook.call.folder))
-        > 0
-    )
+    point = hook.client.compaction_point(hook.call, usage, marks)
+    return walls.policy(hook).context_level(usage.tokens, point) > 0

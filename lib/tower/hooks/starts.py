@@ -23,10 +23,12 @@ def on_start(hook: Hook) -> None:
     if hook.argument != RECAP and hook.call.source not in WITH_HISTORY:
         with hook.boundary.around("rules"):
             said = "\n".join(filter(None, (said, _rules(hook, OUTPUT_LIMIT - text.units(said) - 1))))
-    with hook.marks() as (_, marks):
+    with hook.marks() as marks:
         occasion = f"start:{hook.call.source[:20]}"
         if marks.claim(occasion, "hook", hook.now) and compacted:
             marks.compacted(hook.now)
+        if hook.call.source in WITH_HISTORY:  # A new process, which may have other flags.
+            marks.seen_point = None
         marks.rules_owed &= hook.call.source in WITH_HISTORY
         in_prompt = hook.terms and hook.client.RULES_IN_PROMPT and not compacted
         if not said or in_prompt or not marks.claim(occasion, text.checksum(said), hook.now):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from tower.clients.hook_call import Sighting
-from tower.core import notices
+from tower.core import merge, notices, quota, text
 from tower.core.marks import Marks, Usage
 from tower.core.notices import Notice, Policy
+from tower.core.quota import Reading
 from tower.hooks.hook import Hook
-from tower.store import state
+from tower.store import refusals, sessions, state
 
 
 def policy(hook: Hook) -> Policy:
@@ -19,49 +20,83 @@ def policy(hook: Hook) -> Policy:
 def sight(hook: Hook) -> Sighting:
     """This may wait for the transcript, so it comes before the lock."""
     with hook.boundary.around("context"):
-        stalled_size = state.load().marks(hook.call.session, hook.call.agent).stalled_size
-        return hook.client.sight(hook.call, stalled_size)
+        return hook.client.sight(hook.call, sessions.load(hook.call.session, hook.call.agent).stalled_at)
     return Sighting()
 
 
-def usage(seen: Sighting, marks: Marks) -> Usage | None:
+def usage(hook: Hook, seen: Sighting, marks: Marks) -> Usage | None:
     """The transcript's count or the statusline's, whichever is newer. None from before a compaction."""
     filed, shown = seen.usage, marks.usage
     if filed and shown and (shown.at > filed.at or shown.model.partition("[")[0] in filed.model):
         filed = filed._replace(model=shown.model, window=shown.window)  # Only the statusline sees /model.
     if filed and (seen.current or not shown or shown.tokens == filed.tokens or shown.at < filed.at):
         shown = filed
-    return shown if shown and shown.at > marks.compacted_at else None
+    if not shown or shown.at <= marks.compacted_at:
+        return None
+    return shown._replace(model=hook.call.model or shown.model, window=hook.call.model_window or shown.window)
 
 
-def of_quota(
-    hook: Hook, current: state.State, marks: Marks, seen: Sighting, *, prompt: bool
-) -> Notice | None:
+def tell(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool) -> None:
+    """Give the model the notices that are due. A request to end comes last, so that nothing contradicts it."""
+    due = [_of_quota(hook, marks, seen, prompt=prompt), _of_context(hook, marks, seen)]
+    for notice in sorted(filter(None, due), key=lambda notice: notice.asks_to_write):
+        _say(hook, notice)
+
+
+def was_asked_to_end(marks: Marks) -> bool:
+    return marks.context_level == notices.CRITICAL or _quota_asked_to_end(marks)
+
+
+def _quota_asked_to_end(marks: Marks) -> bool:
+    return any(told.level == notices.HANDOFF for told in marks.told.values())
+
+
+def _of_quota(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool) -> Notice | None:
     with hook.boundary.around("quota notices"):
-        account = hook.client.account()
-        if seen.figures and seen.usage:
-            stored, at = current.readings(account), seen.usage.at
-            newer = {
-                name: it
-                for name, it in seen.figures.items()
-                if name not in stored or stored[name].seen_at <= at
-            }
-            current.believe(account, newer, at)
-        rules = policy(hook)
-        readings = current.readings(account)
+        readings = quota.for_model(_readings(hook, marks, seen), _model(hook, marks, seen))
+        rules = policy(hook)._replace(asked_to_end=marks.context_level == notices.CRITICAL)
         notice, marks.told = notices.of_quota(
             hook.client.TITLE, readings, marks.told, rules, hook.now, prompt=prompt
         )
+        if notice and prompt and not _is_first_copy(hook, marks, readings):
+            return None
         return _unless_off(hook, "quota.notices", notice)
     return None
 
 
-def of_context(hook: Hook, marks: Marks, seen: Sighting) -> Notice | None:
+def _is_first_copy(hook: Hook, marks: Marks, readings: dict[str, Reading]) -> bool:
+    """A notice is repeated with each prompt, so a hook that is wired twice has to recognise its twin."""
+    figures = str([reading.percent for reading in readings.values()])
+    return marks.claim(marks.occasion, text.checksum(figures), hook.now) or not hook.call.turn
+
+
+def _readings(hook: Hook, marks: Marks, seen: Sighting) -> dict[str, Reading]:
+    """Return the account's readings, having stored what the session's own record adds to them."""
+    account = hook.client.account()
+    with hook.boundary.around("state"):
+        refusals.add_once(account, seen.refusal, marks, hook.now)
+    if not (seen.figures and seen.usage):
+        return state.load().readings(account)
+    with hook.boundary.around("state"), state.editing(hook.now) as current:
+        current.believe(account, seen.figures, seen.usage.at)
+    return merge.believe(state.load().readings(account), seen.figures, seen.usage.at)
+
+
+def _model(hook: Hook, marks: Marks, seen: Sighting) -> str:
+    """Return the session's model. Between turns the transcript may be behind a change of model."""
+    replied_with = seen.usage.model if seen.usage else ""
+    if hook.call.model or not hook.call.tools:
+        return marks.model or replied_with
+    return replied_with or marks.model
+
+
+def _of_context(hook: Hook, marks: Marks, seen: Sighting) -> Notice | None:
     with hook.boundary.around("context notices"):
-        if counted := usage(seen, marks):
-            point = hook.client.compaction_point(counted, hook.call.folder)
+        if counted := usage(hook, seen, marks):
+            point = hook.client.compaction_point(hook.call, counted, marks)
+            rules = policy(hook)._replace(asked_to_end=_quota_asked_to_end(marks))
             notice, marks.context_level = notices.of_context(
-                counted.tokens, point, marks.context_level, policy(hook)
+                counted.tokens, point, marks.context_level, rules
             )
             return _unless_off(hook, "context.notices", notice)
     return None
@@ -72,14 +107,12 @@ def _unless_off(hook: Hook, switch: str, notice: Notice | None) -> Notice | None
     return notice if notice and (hook.config[switch] or (hook.terms and notice.asks_to_write)) else None
 
 
-def say(hook: Hook, notice: Notice | None) -> None:
-    if notice is None:
-        return
+def _say(hook: Hook, notice: Notice) -> None:
     hook.answer.to_model.append(notice.line)
     if hook.call.agent:
         return
     if notice.news:
-        hook.answer.to_person.append(notice.line)
+        hook.answer.to_person.append(f"{notice.line} {notice.counts}".rstrip())
     if notice.asks_to_write:
         from tower.project import folder
 

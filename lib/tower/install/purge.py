@@ -9,13 +9,14 @@ from filelock import FileLock, Timeout
 
 from tower.core.errors import TowerError
 from tower.install import receipts
-from tower.store import paths
+from tower.store import paths, sessions
 
 # TOWER_STATE_DIR may name a folder that holds other things too.
 _STATE_FILES = (
     "state.json",
     "state.json.tmp",
     "state.lock",
+    sessions.FOLDER,
     "faults.log",
     "faults.log.1",
     "*.ran",

@@ -10,9 +10,7 @@ from tower.clients.claude import entries as claude_entries
 from tower.clients.claude import home as claude_home
 from tower.clients.claude import settings
 from tower.clients.codex import entries as codex_entries
-from tower.core import loose
 from tower.core.loose import Json
-from tower.store import files
 
 
 class Entries(Protocol):
@@ -37,8 +35,11 @@ def user(compact_at: int | None = None) -> Target:
 
 def project(folder: str, compact_at: int | None = None) -> Target:
     """The project's local file, not the one that is committed: the paths are this machine's."""
-    path, layers = claude_home.local_settings(folder), settings.paths(folder)
-    weaker = tuple(loose.parse(files.read_bytes(it) or b"") for it in layers[layers.index(path) + 1 :])
+    path = claude_home.local_settings(folder)
+    weaker_paths = (claude_home.shared_settings(folder), claude_home.user_settings())
+    weaker = tuple(
+        file.settings for file in settings.found(folder) if file.path in weaker_paths and not file.faults
+    )
     return Target(path, claude_entries.Entries(weaker, compact_at), "--project")
 
 

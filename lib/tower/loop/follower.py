@@ -22,7 +22,8 @@ class Follower:
             levels = levels._replace(five_hour=NEVER, seven_day=NEVER)
         budget = options.max_cost - night.tally.cost if options.max_cost else None
         self._launch = agent.launch(Terms(f"{agent.name}:{key}", levels), budget)
-        self.seen = Watch(levels, options.idle_timeout, night.host.tick())
+        self.seen = Watch(levels, options.idle_timeout, night.host.tick(), agent.model)
+        self._last_refusal: events.Refused | None = None
         self._signalled = self.went_past_signal = False
 
     def follow(self, prompt: str) -> Ending:
@@ -34,11 +35,14 @@ class Follower:
                 for line in client.lines():
                     self._take(client, launch.reader.poll() if line is None else launch.reader.take(line))
                 self._take(client, launch.reader.poll())
-                return self.seen.ending(client.status, client.errors)
+                ending = self.seen.ending(client.status, client.errors)
         except OSError as error:  # The client can be missing for a moment, while it is updated.
             if error.filename != launch.argv[0]:
                 raise
             return Ending(watch.FAULT, f"`{error.filename}` could not be run: {error.strerror}")
+        if ending.kind == watch.WALL and self._last_refusal:
+            night.ledger.refused(self._agent, self._last_refusal, night.host.now(), ended_session=True)
+        return ending
 
     def _take(self, client: Running, happened: Iterable[events.Event]) -> None:
         night, seen = self._night, self.seen
@@ -67,6 +71,8 @@ class Follower:
     def _record(self, event: events.Event) -> None:
         night = self._night
         match event:
+            case events.Started(model):
+                night.ledger.started(self._agent, model, night.host.now())
             case events.Replied(context, point) if context:
                 night.log(journal.CONTEXT, tokens=context, point=point)
             case events.Called(tool, detail):
@@ -76,16 +82,17 @@ class Follower:
                 night.desk.keep()
                 if night.desk.signal_is_new():
                     self._signalled, self.went_past_signal = True, False
-            case events.Measured(figures):
-                night.ledger.measured(self._agent, figures, night.host.now())
+            case events.Measured(figures, age):
+                night.ledger.measured(self._agent, figures, night.host.now() - age)
                 self._log_readings()
             case events.Overdrawn(wall) if not night.options.allow_billing:
-                self._refused(wall, costly=True)
+                self._refused(wall)
             case events.Refused():
-                self._refused(event, costly=False)
+                self._refused(event)
 
-    def _refused(self, wall: events.Refused, *, costly: bool) -> None:
-        self._night.ledger.refused(self._agent, wall, self._night.host.now(), costly=costly)
+    def _refused(self, wall: events.Refused) -> None:
+        self._last_refusal = wall
+        self._night.ledger.refused(self._agent, wall, self._night.host.now())
         facts = {"limit": wall.limit, "model": wall.model, "resets_at": _iso(wall.resets_at)}
         self._night.log(journal.REFUSED, agent=self._agent.name, **facts)
 

@@ -39,7 +39,7 @@ def hold(standing: Standing, levels: Levels, margin: float) -> Hold:
     holds = [Hold(standing.retry_at, f"{title} is backing off after a fault", backoff=True)]
     for window, reading in readings.items():
         if levels.pause(window, reading.percent):
-            why = f"{title}'s {quota.LABELS[window]} window is at {quota.percent_text(reading.percent)}"
+            why = f"{title}'s {quota.label(window)} window is at {quota.percent_text(reading.percent)}"
             holds.append(Hold(quota.ends_at(window, reading) + margin, why))
     for refusal in quota.standing(standing.refusals, readings):
         limit = refusal.model or quota.LABELS.get(refusal.limit, refusal.limit)

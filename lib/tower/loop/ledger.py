@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 from tower.clients.agent import Agent
-from tower.core import events, merge, times
-from tower.core.quota import Figure, Reading, Refusal
+from tower.core import events, merge, quota, times
+from tower.core.quota import Account, Figure, Reading, Refusal
 from tower.loop import gate
-from tower.store import paths, refusals, state
+from tower.store import locks, paths, refusals, state
 
 
 class Ledger:
@@ -17,49 +17,76 @@ class Ledger:
 
     def __init__(self, agents: list[Agent]) -> None:
         self._accounts = {agent.name: account for agent in agents if (account := agent.account())}
-        self._own: dict[str, dict[str, Reading]] = {agent.name: {} for agent in agents}
+        self._own: dict[Account, dict[str, Reading]] = defaultdict(dict)
+        self._default_models: dict[Account, str] = {}
         self._faults: Counter[str] = Counter()
         self._retry_at: dict[str, float] = {}
-        self._costly: set[Refusal] = set()
         self._rechecked_at = 0.0
 
     def has_quota(self, agent: Agent) -> bool:
         return agent.name in self._accounts
 
     def readings(self, agent: Agent) -> dict[str, Reading]:
+        """Return the readings of the windows that count for the agent's model."""
         account = self._accounts.get(agent.name)
-        return _newest(state.load().readings(account), self._own[agent.name]) if account else {}
+        if account is None:
+            return {}
+        every = merge.newest(state.load().readings(account), preferred=self._own[account])
+        return quota.for_model(every, self._model(agent, account))
 
     def standing(self, agent: Agent, now: float) -> gate.Standing:
         latest = now + gate.LONGEST_BACKOFF  # The clock may have gone back.
         retry_at = self._retry_at[agent.name] = min(self._retry_at.get(agent.name, 0), latest)
-        account = self._accounts.get(agent.name)
-        # One that has just ended still has its margin.
-        met = refusals.known(now - times.DAY).get(account, []) if account else []
-        binding = [it for it in met if it.binds(agent.model) or it in self._costly]
+        binding = []
+        if account := self._accounts.get(agent.name):
+            model = self._model(agent, account)
+            stored = refusals.of(account, now - times.DAY)  # One that has just ended still has its margin.
+            binding = [refusal for refusal in stored if refusal.binds(agent.model) or refusal.names(model)]
         return gate.Standing(agent.title, self.readings(agent), binding, retry_at)
+
+    def follow_login(self, agent: Agent) -> None:
+        """Go by whoever is logged in now. Another login has its own readings and refusals."""
+        if self.has_quota(agent) and (account := agent.account()):
+            self._accounts[agent.name] = account
 
     def catch_up(self, agent: Agent) -> None:
         """Learn of the agent's use outside the loop."""
-        fresh = {name: it for name, it in agent.readings().items() if it.seen_at > self._rechecked_at}
-        self._own[agent.name] = _newest(fresh, self._own[agent.name])
-
-    def measured(self, agent: Agent, figures: dict[str, Figure], now: float) -> None:
-        self._own[agent.name] = merge.believe(self._own[agent.name], figures, now)
+        self.follow_login(agent)
         if account := self._accounts.get(agent.name):
-            with suppress(state.Busy, paths.UnusableFolder), state.editing(now) as current:
-                current.believe(account, figures, now)
+            reported = agent.readings().items()
+            fresh = {window: reading for window, reading in reported if reading.seen_at > self._rechecked_at}
+            self._own[account] = merge.newest(fresh, preferred=self._own[account])
 
-    def refused(self, agent: Agent, wall: events.Refused, now: float, *, costly: bool) -> None:
-        """A `costly` wall was passed for money. It binds any model, as a subagent may use another."""
-        if wall.resets_at and (account := self._accounts.get(agent.name)):
-            new = Refusal(wall.limit, wall.resets_at, int(now), wall.model, wall.by_default)
-            self._costly |= {new} if costly else set()
-            refusals.revise(account, lambda old: [*(it for it in old if it.limit != new.limit), new], now)
+    def started(self, agent: Agent, model: str | None, now: float) -> None:
+        """Remember the model that the client chose, so that its own window can hold the next session."""
+        account = self._accounts.get(agent.name)
+        if account and model and agent.model is None:
+            self._default_models[account] = model
+            with suppress(locks.Busy, paths.UnusableFolder), state.editing(now) as current:
+                current.set_default_model(account, model)
+
+    def measured(self, agent: Agent, figures: dict[str, Figure], asked_at: float) -> None:
+        if account := self._accounts.get(agent.name):
+            self._own[account] = merge.believe(self._own[account], figures, asked_at)
+            with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as current:
+                current.believe(account, figures, asked_at)
+
+    def refused(self, agent: Agent, wall: events.Refused, now: float, *, ended_session: bool = False) -> None:
+        """Record a refusal. One that `ended_session` holds the agent, even if it names a subagent's model."""
+        account = self._accounts.get(agent.name)
+        if account is None or not wall.resets_at:
+            return
+        refusal = Refusal(wall.limit, wall.resets_at, int(now), wall.model, wall.by_default)
+        if ended_session and not refusal.names(agent.model):
+            refusal = refusal._replace(ended=(agent.model,))
+        refusals.add(account, refusal, now)
 
     def served(self, agent: Agent, now: float) -> None:
+        """A reply disproves the refusals that name the agent's model."""
         if account := self._accounts.get(agent.name):
-            refusals.revise(account, lambda old: [it for it in old if not it.binds(agent.model)], now)
+            refusals.revise(
+                account, lambda stored: [old for old in stored if not old.names(agent.model)], now
+            )
 
     def back_off(self, agent: Agent, now: float) -> None:
         self._faults[agent.name] += 1
@@ -75,9 +102,5 @@ class Ledger:
             with state.editing(now) as current:
                 current.forget(account)
 
-
-def _newest(some: dict[str, Reading], preferred: dict[str, Reading]) -> dict[str, Reading]:
-    newer = {
-        name: it for name, it in some.items() if name not in preferred or it.seen_at > preferred[name].seen_at
-    }
-    return preferred | newer
+    def _model(self, agent: Agent, account: Account) -> str | None:
+        return agent.model or self._default_models.get(account) or state.load().default_model(account)

@@ -19,7 +19,11 @@ def sentence(entry: Entry, last: Entry | None) -> str | None:
         case journal.SESSION_STARTED:
             return f"Session {facts['session']} started ({facts['agent']})"
         case journal.READING if not last or _tenths(last.facts) != _tenths(facts):
-            return "Usage: " + ", ".join(f"{quota.LABELS[it]} {used(facts, it, at)}" for it in quota.WINDOWS)
+            figures = (
+                f"{quota.label(window)} {used(facts, window, at)}"
+                for window in quota.with_usual_windows(facts)
+            )
+            return "Usage: " + ", ".join(figures)
         case journal.WINDING_DOWN:
             return f"Winding down: {facts['why']}"
         case journal.REFUSED if not last or last.facts != facts:
@@ -65,4 +69,5 @@ def _start(facts: Json, at: float) -> str:
 
 
 def _tenths(reading: Json) -> list[object]:
-    return [reading[window] and reading[window]["used_percent"] // 10 for window in quota.WINDOWS]
+    windows = quota.with_usual_windows(reading)
+    return [reading[window] and reading[window]["used_percent"] // 10 for window in windows]

@@ -32,6 +32,8 @@ def supervise(night: Night) -> End:
 
 def _choose(night: Night) -> int | gate.Hold:
     now = night.host.now()
+    for agent in night.agents:
+        night.ledger.follow_login(agent)
     standings = [night.ledger.standing(agent, now) for agent in night.agents]
     return gate.choose(standings, night.options.levels, night.options.reset_margin, now)
 

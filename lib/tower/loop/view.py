@@ -85,9 +85,9 @@ def _rows(latest: dict[str, Entry], now: float) -> Iterator[tuple[str, Renderabl
         yield "Tool", Text(text.one_line("{tool} {detail}".format_map(tool.facts)) if tool else "-")
         yield "Context", _context(context.facts["tokens"], context.facts["point"]) if context else "UNKNOWN"
     if reading := latest.get(journal.READING):
-        for window, label in quota.LABELS.items():
+        for window in quota.with_usual_windows(reading.facts):
             figure, used = lines.figure(reading.facts, window, now), lines.used(reading.facts, window, now)
-            yield label.capitalize(), _bar(figure.percent, used) if figure else used
+            yield quota.label(window).capitalize(), _bar(figure.percent, used) if figure else used
 
 
 def _context(tokens: int, point: int) -> RenderableType:

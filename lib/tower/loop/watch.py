@@ -34,6 +34,7 @@ class Watch:
     levels: Levels
     idle_timeout: float
     last_sign: float
+    model: str | None = None  # Another model's own window does not end this session.
     replies: int = 0
     last_words: str = ""
     denials: dict[str, events.Denied] = field(default_factory=dict)
@@ -48,7 +49,14 @@ class Watch:
     @property
     def due(self) -> Ending | None:
         """Why the session should wind down. Quota comes first, since a wait follows it."""
-        return next((self._causes[it] for it in (*quota.WINDOWS, CONTEXT) if it in self._causes), None)
+        return next(
+            (
+                self._causes[it]
+                for it in (*quota.with_usual_windows(self._causes), CONTEXT)
+                if it in self._causes
+            ),
+            None,
+        )
 
     @property
     def completed(self) -> bool:
@@ -59,6 +67,8 @@ class Watch:
         self._retrying = isinstance(event, events.Retrying)
         self.last_sign = self.last_sign if self._retrying else tick
         match event:
+            case events.Started(model):
+                self.model = model or self.model
             case events.Replied(context, point):
                 self.replies, self._result, self.refused = self.replies + 1, None, False
                 self._enforce(beyond=GRACE)
@@ -90,8 +100,8 @@ class Watch:
             self._heard_at = None
 
     def _measure(self, window: str, percent: float) -> None:
-        if self.levels.pause(window, percent):
-            why = f"the {quota.LABELS[window]} window was at {quota.percent_text(percent)}"
+        if quota.counts_for(window, self.model) and self.levels.pause(window, percent):
+            why = f"the {quota.label(window)} window was at {quota.percent_text(percent)}"
             self._causes[window] = Ending(QUOTA, why)
         else:
             self._causes.pop(window, None)

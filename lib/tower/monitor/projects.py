@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from tower.core import text, times
-from tower.core.errors import TowerError
+from tower.core.errors import TowerError, describe
 from tower.core.loose import Json
-from tower.monitor.phrases import describe, short_path
+from tower.monitor.phrases import short_path
 from tower.project import handoff, report, runs
 from tower.project.runs import Place
 

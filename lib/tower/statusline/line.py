@@ -33,7 +33,8 @@ def context(tokens: int | None, point: int, policy: Policy) -> Segment:
 
 
 def window(name: str, reading: Reading | None, policy: Policy, now: float) -> Segment:
-    label, short = quota.LABELS[name], _SHORT[name]
+    label = quota.label(name)
+    short = _SHORT.get(name) or label.replace(quota.LABELS[SEVEN_DAY], _SHORT[SEVEN_DAY])
     if reading is None:
         return Segment((f"{label} UNKNOWN", f"{short} UNKNOWN", f"{short} UNKNOWN", f"{short} ?"), _DIM)
     used = quota.percent_text(reading.percent)

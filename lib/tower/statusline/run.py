@@ -6,64 +6,116 @@ import os
 import sys
 import time
 
-from tower.clients.claude import compaction, home, settings, statusline
+from tower.clients.claude import compaction, home, seen_point, settings, statusline, transcript
 from tower.clients.claude.statusline import Status
 from tower.core import loose, merge, quota
+from tower.core.light import NamedTuple
+from tower.core.loose import Json
+from tower.core.marks import Marks
+from tower.core.quota import Account, Reading
 from tower.project import root
 from tower.statusline import line
-from tower.store import faults, state, stdio
+from tower.store import faults, refusals, state, statusline_runs, stdio
 from tower.store.config import Config
 
 _MARGIN = 4  # The client indents the line.
 
 
+class Known(NamedTuple):
+    """What the line shows beside the client's own report."""
+
+    readings: dict[str, Reading]
+    point: int | None = None
+
+
 def main() -> None:
-    boundary, now, raw = faults.Boundary(shown="--pass" not in sys.argv), time.time(), b""
+    passing_on = "--pass" in sys.argv
+    boundary = faults.Boundary(shown=not passing_on)
+    now = time.time()
+    raw = b""
     status = statusline.read({}, now)
     with boundary.around("statusline"):
         raw = stdio.take()
         status = statusline.read(loose.parse(stdio.checked(raw)), now)
         boundary.session = status.session or boundary.session
-    current = None
+    known = Known({})
     with boundary.around("statusline"):
-        faults.note_run("statusline")
-        current = _record(status, now)
+        known = _record(status, boundary, now)
     with boundary.around("statusline"):
-        if "--pass" in sys.argv:
+        if passing_on:
             stdio.pass_on(raw)
         else:
-            stdio.give(_line(status, current, boundary, now).encode("utf-8", "replace") + b"\n")
+            stdio.give(_line(status, known, boundary, now).encode("utf-8", "replace") + b"\n")
     stdio.leave()
 
 
-def _record(status: Status, now: float) -> state.State:
-    with state.editing(now) as current:
-        return _merge(status, current, now)
-
-
-def _merge(status: Status, current: state.State, now: float) -> state.State:
-    account, marks = home.account(), current.marks(status.session)
-    current.believe(account, merge.news(current.readings(account), marks.report, status.report, now), now)
-    if status.session:
-        marks.report = merge.remember(marks.report, status.report)
-        if status.usage and (not marks.usage or marks.usage._replace(at=0) != status.usage._replace(at=0)):
-            marks.usage = status.usage  # A repeat keeps its old time, so a compaction can outdate it.
-        current.keep(status.session, "", marks, now)
-    return current
-
-
-def _line(status: Status, current: state.State | None, boundary: faults.Boundary, now: float) -> str:
-    segments = [line.model(status.model)]
-    policy = Config(root.find(status.folder)).policy()
+def _record(status: Status, boundary: faults.Boundary, now: float) -> Known:
+    """Store the report. What cannot be stored is still judged as usual, for the line."""
+    account = home.account()
+    layers = settings.layers(status.folder)
     with boundary.around("statusline"):
-        usage = status.usage
-        point = compaction.point(usage, settings.layers(status.folder), os.environ) if usage else 1
-        segments.append(line.context(usage.tokens if usage else None, point, policy))
-    with boundary.around("statusline"):  # If it could not be recorded, it is still judged as usual.
-        current = current or _merge(status, state.load(), now)
-    stored = current.readings(home.account()) if current else {}
-    readings = quota.current(stored, now)
-    segments += [line.window(name, readings.get(name), policy, now) for name in quota.WINDOWS]
+        faults.note_run("statusline")
+        statusline_runs.note(_command_in_force(layers), sys.argv[0])
+    point = None
+    with boundary.session_marks(status.session, "", now) as (marks, _):
+        readings = _record_figures(status, account, marks, boundary, now)
+        with boundary.around("statusline"):
+            point = _record_context(status, layers, marks)
+        with boundary.around("statusline"):
+            refusals.add_once(account, transcript.tail(status.transcript, main=True).refusal, marks, now)
+    return Known(quota.for_model(readings, status.model_id), point)
+
+
+def _record_figures(
+    status: Status, account: Account, marks: Marks, boundary: faults.Boundary, now: float
+) -> dict[str, Reading]:
+    """Store the figures that are news, and return the account's readings."""
+    before = marks.report
+    report = merge.dated(before, status.report, now)
+
+    def merge_into(current: state.State) -> dict[str, Reading]:
+        current.believe(account, merge.news(current.readings(account), before, report, now), report.asked_at)
+        return current.readings(account)
+
+    with boundary.around("statusline"):
+        with state.editing(now) as current:
+            readings = merge_into(current)
+        if status.session:
+            marks.report = merge.remember(before, report)
+        return readings
+    return merge_into(state.load())
+
+
+def _record_context(status: Status, layers: list[Json], marks: Marks) -> int | None:
+    """Store the model and the context's size. Return the compaction point, if there is a size."""
+    marks.model = status.model_id or marks.model
+    usage = status.usage
+    if usage is None:
+        return None
+    # A repeat keeps its old time, so that a compaction can outdate it.
+    if not marks.usage or marks.usage._replace(at=0) != usage._replace(at=0):
+        marks.usage = usage
+    expected = compaction.point(usage, layers, os.environ)
+    if status.context_percent is not None:
+        marks.seen_point = seen_point.after_percentage(
+            marks.seen_point, expected, usage, status.context_percent, os.environ
+        )
+    return seen_point.in_force(marks.seen_point, expected)
+
+
+def _command_in_force(layers: list[Json]) -> str:
+    entry = next((layer["statusLine"] for layer in layers if "statusLine" in layer), {})
+    return loose.text(entry.get("command"))
+
+
+def _line(status: Status, known: Known, boundary: faults.Boundary, now: float) -> str:
+    policy = Config(root.find(status.folder)).policy()
+    tokens = status.usage.tokens if status.usage and known.point else None
+    segments = [line.model(status.model), line.context(tokens, known.point or 1, policy)]
+    readings = quota.current(known.readings, now)
+    segments += [
+        line.window(name, readings.get(name), policy, now) for name in quota.with_usual_windows(readings)
+    ]
     if boundary.unlogged or boundary.news:
         segments.append(line.fault(boundary.unlogged or f"fault, see {faults.log_path()}"))
     columns = os.environ.get("COLUMNS", "")

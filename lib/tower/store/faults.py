@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from tower.core import text, times
-from tower.store import files, paths, state
+from tower.core.marks import Marks
+from tower.store import files, locks, paths, sessions
 
 _ROTATE_AT = 2**18
 
@@ -26,7 +27,7 @@ class Boundary:
     def around(self, feature: str) -> Iterator[None]:
         try:
             yield
-        except state.Busy as error:
+        except locks.Busy as error:
             self._log(feature, str(error))
         except paths.UnusableFolder as error:
             self.unlogged = str(error)
@@ -34,6 +35,15 @@ class Boundary:
             import traceback
 
             self.report(feature, f"{type(error).__name__}: {error}", traceback.format_exc())
+
+    @contextmanager
+    def session_marks(self, session: str, subagent: str, now: float) -> Iterator[tuple[Marks, bool]]:
+        """A session's marks, and whether they will be kept. If they cannot be, the block still runs."""
+        with self.around("state"), ExitStack() as stack:
+            marks = None
+            with self.around("state"):
+                marks = stack.enter_context(sessions.editing(session, subagent, now))
+            yield marks or sessions.load(session, subagent), marks is not None
 
     def report(self, feature: str, fault: str, details: str = "") -> None:
         fault = text.one_line(fault, 300)

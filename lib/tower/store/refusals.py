@@ -1,4 +1,4 @@
-"""Refusals by account. They are kept in the data folder, since some walls show in no percentage."""
+"""Refusals by account and login. They are kept in the data folder, since some walls show in no percentage."""
 
 from __future__ import annotations
 
@@ -7,52 +7,120 @@ import os
 from collections.abc import Callable
 
 from tower.core import loose, times
+from tower.core.light import NamedTuple
+from tower.core.loose import Json
+from tower.core.marks import Marks
 from tower.core.quota import Account, Refusal
-from tower.store import files, paths
+from tower.store import files, locks, paths
 
 VERSION = 1
+_PATIENCE = 10
+_FRESH_FOR = 10 * times.MINUTE
+
+
+class _Entry(NamedTuple):
+    account: Account
+    refusal: Refusal
+    names_login: bool = True  # An earlier Tower's entries do not, and are taken to be the present login's.
+
+    def belongs_to(self, account: Account) -> bool:
+        if account.login and self.account.login == account.login:
+            return self.account.provider == account.provider
+        return self.account.key == account.key and (self.account == account or not self.names_login)
+
+
+def of(account: Account, now: float) -> list[Refusal]:
+    """Return the login's refusals whose reset is after `now`."""
+    return [entry.refusal for entry in _read(now) if entry.belongs_to(account)]
+
+
+def accounts(now: float) -> list[Account]:
+    """Return the accounts that have a refusal whose reset is after `now`."""
+    return [entry.account for entry in _read(now)]
+
+
+def add(account: Account, refusal: Refusal, now: float) -> None:
+    """Record a refusal in place of an earlier one at the same limit, whose ended agents stay held."""
+
+    def replaced(stored: list[Refusal]) -> list[Refusal]:
+        others = [old for old in stored if old.limit != refusal.limit]
+        still_held = [
+            model for old in stored if old not in others and old.resets_at > now for model in old.ended
+        ]
+        return [*others, refusal._replace(ended=tuple(dict.fromkeys([*still_held, *refusal.ended])))]
+
+    revise(account, replaced, now)
+
+
+def add_once(account: Account, refusal: Refusal | None, marks: Marks, now: float) -> None:
+    """Record a refusal that a session's transcript ends with.
+
+    It stays at the end until the next reply. So one that was recorded already, or is old, is left out: it may
+    have been cleared since, or be another login's.
+    """
+    if refusal and refusal.seen_at > max(marks.refused_at, now - _FRESH_FOR):
+        add(account, refusal, now)
+        marks.refused_at = refusal.seen_at
+
+
+def revise(account: Account, change: Callable[[list[Refusal]], list[Refusal]], now: float) -> None:
+    """Replace a login's refusals by `change` of them. Those that ended a day ago are dropped."""
+    paths.private(paths.data_dir())
+    with locks.holding(_path() + ".lock", _PATIENCE):
+        entries = _read(now - times.DAY)
+        before = [entry.refusal for entry in entries if entry.belongs_to(account)]
+        after = change(before)
+        if after != before:
+            others = [entry for entry in entries if not entry.belongs_to(account)]
+            _write([*others, *(_Entry(account, refusal) for refusal in after)])
 
 
 def _path() -> str:
     return os.path.join(paths.data_dir(), "refusals.json")
 
 
-def known(now: float) -> dict[Account, list[Refusal]]:
-    """The refusals whose reset is after `now`."""
-    found: dict[Account, list[Refusal]] = {}
-    for entry in map(loose.obj, loose.items(loose.parse(files.read_bytes(_path()) or b"{}").get("refusals"))):
-        resets_at, seen_at = times.moment(entry.get("resets_at")), times.moment(entry.get("seen_at"))
-        if resets_at and seen_at and resets_at > now:
-            account = Account(loose.text(entry.get("provider")), loose.text(entry.get("account")))
-            limit, model = loose.text(entry.get("limit")), loose.text(entry.get("model")) or None
-            refusal = Refusal(limit, resets_at, seen_at, model, entry.get("by_default") is True)
-            found.setdefault(account, []).append(refusal)
-    return found
+def _read(now: float) -> list[_Entry]:
+    document = loose.parse(files.read_bytes(_path()) or b"{}")
+    entries = (_from_json(loose.obj(fields)) for fields in loose.items(document.get("refusals")))
+    return [entry for entry in entries if entry and entry.refusal.resets_at > now]
 
 
-def revise(account: Account, change: Callable[[list[Refusal]], list[Refusal]], now: float) -> None:
-    """Replace an account's refusals by `change` of them. Those that ended a day ago are dropped."""
-    from filelock import FileLock  # Slow to import, and readers do without it.
-
-    paths.private(paths.data_dir())
-    with FileLock(_path() + ".lock"):
-        everyone = known(now - times.DAY)
-        old = everyone.get(account, [])
-        everyone[account] = change(old)
-        if everyone[account] != old:
-            entries = [_entry(owner, refusal) for owner, refusals in everyone.items() for refusal in refusals]
-            files.replace(
-                _path(), json.dumps({"version": VERSION, "refusals": entries}, indent=2).encode() + b"\n"
-            )
+def _write(entries: list[_Entry]) -> None:
+    document = {"version": VERSION, "refusals": [_to_json(entry) for entry in entries]}
+    files.replace(_path(), json.dumps(document, indent=2).encode() + b"\n")
 
 
-def _entry(account: Account, refusal: Refusal) -> loose.Json:
+def _from_json(fields: Json) -> _Entry | None:
+    resets_at = times.moment(fields.get("resets_at"))
+    seen_at = times.moment(fields.get("seen_at"))
+    if not (resets_at and seen_at):
+        return None
+    account = Account(
+        provider=loose.text(fields.get("provider")),
+        name=loose.text(fields.get("account")),
+        login=loose.text(fields.get("login")),
+    )
+    refusal = Refusal(
+        limit=loose.text(fields.get("limit")),
+        resets_at=resets_at,
+        seen_at=seen_at,
+        model=loose.text(fields.get("model")) or None,
+        by_default=fields.get("by_default") is True,
+        ended=tuple(loose.text(model) or None for model in loose.items(fields.get("ended"))),
+    )
+    return _Entry(account, refusal, names_login=fields.get("login") is not None)
+
+
+def _to_json(entry: _Entry) -> Json:
+    account, refusal = entry.account, entry.refusal
     return {
         "provider": account.provider,
         "account": account.name,
+        "login": account.login if entry.names_login else None,
         "limit": refusal.limit,
         "model": refusal.model,
         "by_default": refusal.by_default,
+        "ended": refusal.ended,
         "resets_at": times.iso(refusal.resets_at),
         "seen_at": times.iso(refusal.seen_at),
     }

@@ -56,6 +56,7 @@ SETTINGS = {
     "claude.args": Setting(ARGUMENTS, [], USER_ONLY, "Arguments for Claude Code under the loop"),
     "codex.args": Setting(ARGUMENTS, [], USER_ONLY, "Arguments for Codex under the loop"),
     "claude.plan": Setting(TEXT, "", USER_ONLY, "The plan to show in place of the one looked up"),
+    "claude.lookup": Setting(SWITCH, True, USER_ONLY, "Ask Claude Code for its usage"),
     "codex.plan": Setting(TEXT, "", USER_ONLY, "The plan to show in place of the one looked up"),
     "agy.plan": Setting(TEXT, "", USER_ONLY, "The plan to show; agy does not report one"),
     "agy.lookup": Setting(SWITCH, True, USER_ONLY, "Ask agy for its usage"),

@@ -1,136 +1,172 @@
-"""The state file: readings by account, marks by session. It is replaced whole, so readers need no lock."""
+"""The state file: each account's readings. It is replaced whole, so readers need no lock.
+
+The state folder does not outlast a reboot, so every write also goes to a copy in the data folder, which stands in
+while the state file is missing.
+
+A reading belongs to a login. Each entry under `accounts` is for one config folder and names its login. When
+another login takes the folder over, the entry moves to `other_logins`, where it is found if its owner returns.
+"""
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tower.core import loose, merge, times
-from tower.core.errors import TowerError
+from tower.core import loose, merge, quota, times
 from tower.core.loose import Json
-from tower.core.marks import Marks
 from tower.core.quota import Account, Figure, Reading
-from tower.store import files, history, paths, state_format
+from tower.store import files, history, locks, paths, state_format
 
 VERSION = 1
-_PATIENCE = 0.5
 _LARGEST = 2**20
-_MOST_SESSIONS = 32  # Of each kind.
-_SESSION_LIFE = 7 * times.DAY  # For so long an idle session's weekly figure could pass for news.
-_SUBAGENT_LIFE = 6 * times.HOUR
-
-
-class Busy(TowerError):
-    """The lock was not free in time. That costs one update."""
+_SESSION_LIFE = 7 * times.DAY
 
 
 class State:
-    """Entries stay JSON until they are asked for: a hook needs one of each."""
+    """Entries stay JSON until they are asked for, since a hook needs only one."""
 
     def __init__(self, document: Json) -> None:
         self._accounts = loose.obj(document.get("accounts"))
-        self._sessions = loose.obj(document.get("sessions"))
+        self._other_logins = loose.obj(document.get("other_logins"))
+        self.sessions = loose.obj(document.get("sessions"))  # Only an earlier Tower writes these.
         self.changed = False
         self.steps: list[history.Step] = []
 
     def accounts(self) -> list[Account]:
-        return [Account(*key.split(":", 1)) for key in self._accounts if ":" in key]
+        """Return the accounts that have an entry, each with the login that wrote it."""
+        found = []
+        for key, entry in self._accounts.items():
+            provider, colon, name = key.partition(":")
+            if colon:
+                found.append(Account(provider, name, loose.text(loose.obj(entry).get("login"))))
+        return found
 
     def readings(self, account: Account) -> dict[str, Reading]:
-        """As stored, so some may be past their reset: see `quota.current`."""
-        return state_format.readings(self._accounts.get(account.key))
+        """Return the login's newest reading of each window. Some may be past their reset: see `quota.current`."""
+        readings: dict[str, Reading] = {}
+        for entry in self._entries_of(account):
+            readings = merge.newest(state_format.readings(entry), preferred=readings)
+        return readings
 
-    def believe(self, account: Account, figures: dict[str, Figure], now: float) -> None:
-        if not figures:
+    def believe(self, account: Account, figures: dict[str, Figure], asked_at: float) -> None:
+        """Merge in the figures of a request that began at `asked_at`."""
+        before = self.readings(account)
+        after = merge.believe(before, figures, asked_at)
+        if after == before:
             return
-        stored = self.readings(account)
-        self._accounts[account.key] = state_format.readings_json(merge.believe(stored, figures, now))
-        self.steps += [
-            history.Step(int(now), account, window, figure.percent)
-            for window, figure in figures.items()
-            if window not in stored or int(stored[window].percent) != int(figure.percent)
-        ]
+        self._own_entry(account).update(state_format.readings_json(after))
+        for window, reading in after.items():
+            if window not in before or int(before[window].percent) != int(reading.percent):
+                period, pool = quota.period_of(window), quota.pool_of(window)
+                self.steps.append(history.Step(int(reading.seen_at), account, period, reading.percent, pool))
         self.changed = True
 
-    def forget(self, account: Account) -> None:
-        self.changed |= self._accounts.pop(account.key, None) is not None
+    def default_model(self, account: Account) -> str | None:
+        """Return the model that the client last chose by itself under this login."""
+        models = (loose.text(entry.get("default_model")) for entry in self._entries_of(account))
+        return next(filter(None, models), None)
 
-    def marks(self, session: str, agent: str = "") -> Marks:
-        return state_format.marks(loose.obj(self._sessions.get(_key(session, agent))))
-
-    def keep(self, session: str, agent: str, marks: Marks, now: float) -> None:
-        key, fields = _key(session, agent), state_format.marks_json(marks)
-        old = dict(loose.obj(self._sessions.get(key)))
-        seen_at = times.moment(old.pop("seen_at", None)) or 0
-        if fields != old or (fields and now - seen_at > times.HOUR):
-            self._sessions.pop(key, None)  # The latest comes last.
-            self._sessions[key] = {"seen_at": times.iso(int(now)), **fields}
+    def set_default_model(self, account: Account, model: str) -> None:
+        if self.default_model(account) != model:
+            self._own_entry(account)["default_model"] = model
             self.changed = True
 
-    def loop_session(self, loop: str) -> str | None:
-        """The session that bears the mark `loop`."""
-        return next((key for key, it in self._sessions.items() if loose.obj(it).get("loop") == loop), None)
+    def forget(self, account: Account) -> None:
+        """Drop all that is known of this login, in whichever folder it was learnt."""
+        for entry in self._entries_of(account):
+            entry.clear()
+            self.changed = True
 
-    def text(self, now: float) -> str:
-        """Readings are indented. A session takes one line, which is quicker to write and to read past."""
-        kept = self._recent(now)
-        sessions = ",".join(f"\n    {json.dumps(key)}: {json.dumps(self._sessions[key])}" for key in kept)
-        top = json.dumps({"version": VERSION, "accounts": self._accounts}, indent=2, ensure_ascii=False)
-        return top.removesuffix("\n}") + f',\n  "sessions": {{{sessions}\n  }}\n}}\n'
+    def document(self, now: float) -> Json:
+        """Return what is to be stored, without what has expired."""
+        accounts = {key: entry for key, entry in self._accounts.items() if entry}
+        other_logins = {
+            key: entry
+            for key, entry in self._other_logins.items()
+            if quota.current(state_format.readings(entry), now)
+        }
+        sessions = {
+            key: entry
+            for key, entry in self.sessions.items()
+            if (times.moment(loose.obj(entry).get("seen_at")) or 0) > now - _SESSION_LIFE
+        }
+        return {"version": VERSION, "accounts": accounts, "other_logins": other_logins, "sessions": sessions}
 
-    def _recent(self, now: float) -> list[str]:
-        """Each kind has room of its own, so a script's many sessions cannot push out an idle terminal."""
-        kinds: dict[tuple[bool, bool], list[str]] = {}
-        for key, entry in self._sessions.items():
-            life = _SUBAGENT_LIFE if "/" in key else _SESSION_LIFE
-            if (times.moment(loose.obj(entry).get("seen_at")) or 0) > now - life:
-                kinds.setdefault(("/" in key, "statusline" in entry), []).append(key)
-        return [key for keys in kinds.values() for key in keys[-_MOST_SESSIONS:]]
+    def _entries_of(self, account: Account) -> list[Json]:
+        """Return the login's entries, this folder's first."""
+        own = loose.obj(self._accounts.get(account.key))
+        entries = [own] if own and _belongs_to(own, account) else []
+        for key, stored in (*self._accounts.items(), *self._other_logins.items()):
+            entry = loose.obj(stored)
+            same_login = account.login and entry.get("login") == account.login
+            if same_login and key.startswith(f"{account.provider}:") and entry is not own:
+                entries.append(entry)
+        return entries
+
+    def _own_entry(self, account: Account) -> Json:
+        """Return the folder's entry to write to, having moved another login's aside."""
+        entry = loose.obj(self._accounts.get(account.key))
+        if not _belongs_to(entry, account):
+            if entry["login"]:
+                self._other_logins[f"{account.provider}:{entry['login']}"] = entry
+            entry = {}
+        entry["login"] = account.login
+        self._accounts[account.key] = entry
+        return entry
 
 
-def _key(session: str, agent: str) -> str:
-    return f"{session}/{agent}" if agent else session
+def _belongs_to(entry: Json, account: Account) -> bool:
+    """An entry that names no login is an earlier Tower's, and is taken to be the present login's."""
+    return bool(entry.get("login", account.login) == account.login)
 
 
 def path() -> str:
     return os.path.join(paths.state_dir(), "state.json")
 
 
+def _copy_path() -> str:
+    return os.path.join(paths.data_dir(), "readings.json")
+
+
+def problem() -> str | None:
+    """Return why the state file cannot be used, if it cannot."""
+    if folder_problem := paths.state_dir_problem():
+        return f"the state folder {folder_problem}"
+    if os.path.exists(path()) and not (os.path.isfile(path()) and os.access(path(), os.R_OK)):
+        return f"{path()} is not a file that can be read"
+    return None
+
+
 def load() -> State:
-    """The state as it stands. It is empty if the file is missing or spoilt, or its folder is not ours."""
-    return State({}) if paths.state_dir_problem() else _read()
+    """Return the state file's contents or, if it is missing, spoilt or unusable, those of its lasting copy."""
+    document = {} if problem() else _parse(path())
+    if not document and os.path.isfile(_copy_path()):
+        document = _parse(_copy_path())
+    return State(document)
 
 
-def _read() -> State:
-    return State(loose.parse(files.read_bytes(path(), _LARGEST) or b"{}"))
+def _parse(file: str) -> Json:
+    return loose.parse(files.read_bytes(file, _LARGEST) or b"{}")
 
 
 @contextmanager
 def editing(now: float) -> Iterator[State]:
-    """The state under its lock, written back if it changed. Raises `Busy` or `paths.UnusableFolder`."""
-    lock = os.open(os.path.join(paths.usable_state_dir(), "state.lock"), os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        _acquire(lock)
-        state = _read()
+    """The state under its lock, written back if it changed. Raises `locks.Busy` or `paths.UnusableFolder`."""
+    with locks.holding(os.path.join(paths.usable_state_dir(), "state.lock")):
+        if obstacle := problem():
+            raise paths.UnusableFolder(obstacle, hint="move it away")
+        state = load()
         yield state
         if state.changed:
-            raw = state.text(now).encode("utf-8", "backslashreplace")
-            files.replace(path(), raw, durable=False, aside=path() + ".tmp")
-            history.add(state.steps)
-    finally:
-        os.close(lock)
+            _save(state, now)
 
 
-def _acquire(lock: int) -> None:
-    deadline = time.monotonic() + _PATIENCE
-    while True:
-        try:
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise Busy("another process holds the state file's lock") from None
-            time.sleep(0.003)
+def _save(state: State, now: float) -> None:
+    text = json.dumps(state.document(now), indent=2, ensure_ascii=False) + "\n"
+    raw = text.encode("utf-8", "backslashreplace")
+    files.replace(path(), raw, durable=False, aside=path() + ".tmp")
+    paths.private(paths.data_dir())
+    files.replace(_copy_path(), raw, durable=False, aside=_copy_path() + ".tmp")
+    history.add(state.steps)

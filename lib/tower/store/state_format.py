@@ -1,10 +1,10 @@
-"""The state file's records to and from JSON. People edit it, so a value that makes no sense is left out."""
+"""Readings and marks to and from JSON. People edit these files, so a value that makes no sense is left out."""
 
 from __future__ import annotations
 
 from tower.core import loose, quota, times
 from tower.core.loose import Json
-from tower.core.marks import Marks, Told, Usage
+from tower.core.marks import Marks, SeenPoint, Told, Usage
 from tower.core.merge import Report
 from tower.core.quota import Figure, Reading
 
@@ -14,7 +14,8 @@ def _figure_json(percent: float, resets_at: float | None) -> Json:
 
 
 def _figures(windows: object) -> dict[str, tuple[Figure, Json]]:
-    entries = ((window, loose.obj(loose.obj(windows).get(window))) for window in quota.WINDOWS)
+    stored = loose.obj(windows)
+    entries = ((window, loose.obj(stored.get(window))) for window in quota.with_usual_windows(stored))
     return {
         window: (figure, entry)
         for window, entry in entries
@@ -52,9 +53,14 @@ def marks_json(marks: Marks) -> Json:
         and {
             "api_ms": report.api_ms,
             "process": report.process,
+            "asked_at": times.iso(report.asked_at),
             **{name: _figure_json(*it) for name, it in report.figures.items()},
         },
         "context": usage and {**usage._asdict(), "at": times.iso(usage.at)},
+        "model": marks.model,
+        "seen_point": marks.seen_point and marks.seen_point._asdict(),
+        "read_to": marks.read_to,
+        "refused_at": marks.refused_at and times.iso(marks.refused_at),
         "compacted_at": marks.compacted_at and times.iso(marks.compacted_at),
         "told": {
             window: {"level": told.level, **_figure_json(told.percent, told.resets_at)}
@@ -65,23 +71,24 @@ def marks_json(marks: Marks) -> Json:
         "loop": marks.loop,
         "last_call": marks.last_call,
         "repeats": marks.repeats,
-        "stalled_size": marks.stalled_size,
         "occasion": marks.occasion,
         "occasion_at": marks.occasion_at and times.iso(marks.occasion_at),
         "claims": " ".join(marks.claims),
     }
-    return {name: value for name, value in fields.items() if value}
+    kept = {name: value for name, value in fields.items() if value}
+    if marks.stalled_at is not None:
+        kept["stalled_at"] = marks.stalled_at
+    return kept
 
 
 def marks(entry: Json) -> Marks:
     found = Marks()
-    if report := loose.obj(entry.get("statusline")):
-        figures = {window: figure for window, (figure, _) in _figures(report).items()}
-        found.report = Report(loose.count(report.get("api_ms")), figures, loose.count(report.get("process")))
-    usage = loose.obj(entry.get("context"))
-    if at := times.moment(usage.get("at")):
-        window = loose.count(usage.get("window")) or None
-        found.usage = Usage(loose.count(usage.get("tokens")), at, loose.text(usage.get("model")), window)
+    found.report = _report(loose.obj(entry.get("statusline")))
+    found.usage = _usage(loose.obj(entry.get("context")))
+    found.model = loose.text(entry.get("model"))
+    found.seen_point = _seen_point(loose.obj(entry.get("seen_point")))
+    found.read_to = loose.count(entry.get("read_to"))
+    found.refused_at = times.moment(entry.get("refused_at")) or 0
     found.compacted_at = times.moment(entry.get("compacted_at")) or 0
     found.told = {
         window: Told(loose.count(told.get("level")), *figure)
@@ -92,8 +99,39 @@ def marks(entry: Json) -> Marks:
     found.loop = loose.text(entry.get("loop"))
     found.last_call = loose.text(entry.get("last_call"))
     found.repeats = loose.count(entry.get("repeats"))
-    found.stalled_size = loose.count(entry.get("stalled_size"))
+    found.stalled_at = loose.count(entry["stalled_at"]) if "stalled_at" in entry else None
     found.occasion = loose.text(entry.get("occasion"))
     found.occasion_at = times.moment(entry.get("occasion_at")) or 0
     found.claims = loose.text(entry.get("claims")).split()
     return found
+
+
+def _report(entry: Json) -> Report | None:
+    if not entry:
+        return None
+    return Report(
+        api_ms=loose.count(entry.get("api_ms")),
+        figures={window: figure for window, (figure, _) in _figures(entry).items()},
+        process=loose.count(entry.get("process")),
+        asked_at=times.moment(entry.get("asked_at")) or 0,
+    )
+
+
+def _usage(entry: Json) -> Usage | None:
+    at = times.moment(entry.get("at"))
+    if not at:
+        return None
+    return Usage(
+        tokens=loose.count(entry.get("tokens")),
+        at=at,
+        model=loose.text(entry.get("model")),
+        window=loose.count(entry.get("window")) or None,
+        client_version=loose.text(entry.get("client_version")),
+    )
+
+
+def _seen_point(entry: Json) -> SeenPoint | None:
+    tokens = loose.count(entry.get("tokens"))
+    if not tokens:
+        return None
+    return SeenPoint(tokens, loose.count(entry.get("instead_of")), entry.get("by_compacting") is True)

@@ -15,12 +15,13 @@ from tower.clients.claude import (
     compaction,
     entries,
     home,
-    in_force,
+    models,
     permissions,
     settings,
     stream,
-    validity,
+    usage_lookup,
 )
+from tower.clients.lookups import Lookups
 from tower.core import loose
 from tower.core.errors import Status, TowerError
 from tower.core.loop_terms import Terms
@@ -54,14 +55,14 @@ class Claude:
 
     def inspect(self) -> list[str]:
         agent.require(home.NAME, home.HOW_TO_GET)
-        if fault := next(iter(validity.known_faults(self._given.settings)), None):
+        if fault := next(iter(settings.known_faults(self._given.settings)), None):
             raise TowerError(
                 f"the client would skip --settings, and Tower's with it: {fault}", status=Status.USAGE
             )
         remarks = [] if self.billing() else self._inspect_login()
-        found = list(in_force.files(self._setup.project, self._setup.project))
+        found = settings.found(self._setup.project)
         remarks += [f"Claude Code will skip {it.path}: {it.faults[0]}" for it in found if it.faults]
-        layers = [self._given.settings, *in_force.InForce(found).layers]
+        layers = self._layers()
         allowed = [*settings.rules(layers), *self._given.allowed()]
         if not (self._setup.check or self._given.mode() in _ASKING_NOBODY or permissions.lets_build(allowed)):
             flag = f"--allowedTools '{permissions.for_building(self._setup.project)}'"
@@ -86,13 +87,20 @@ class Claude:
         return []
 
     def billing(self) -> str | None:
-        return billing.source(self._layers(), os.environ) or self._keyed_login
+        """A file that the client should skip counts too, since a wrong guess here costs money."""
+        by_path = {file.path: file.settings for file in settings.found(self._setup.project)}
+        return (
+            billing.source({"--settings": self._given.settings, **by_path}, os.environ) or self._keyed_login
+        )
 
     def account(self) -> Account | None:
         return None if self.billing() else home.account()
 
     def readings(self) -> dict[str, Reading]:
-        return {}
+        account = self.account()
+        if account is None or not usage_lookup.may_ask(account, Config(self._setup.project)):
+            return {}
+        return usage_lookup.readings(Lookups().answered(usage_lookup.question(account)))
 
     def own_rules(self) -> None:
         return None
@@ -108,14 +116,16 @@ class Claude:
         argv += [] if budget is None else ["--max-budget-usd", f"{budget:.4f}"]
         layers = [own, *settings.layers(self._setup.project)]
         seen = settings.environment(layers, env)
-        reader = stream.Stream(lambda usage: compaction.point(usage, layers, seen), self.model is not None)
+        reader = stream.Stream(
+            lambda usage: compaction.point(usage, layers, seen), self.model is not None, seen
+        )
         # Only after an interrupt does the client still report what the session cost.
         stop = signal.SIGTERM if budget is None else signal.SIGINT
         return Launch(argv, env | terms.environment(), reader, stop)
 
     def _settings(self, env: dict[str, str]) -> Json:
         """Tower's, under the user's. Adds to `env` what the hooks could not otherwise see of them."""
-        layers = list(self._layers().values())
+        layers = self._layers()
         allow = [*_PROTOCOL, permissions.for_file("Read", os.path.join(paths.config_dir(), "rules.md"))]
         allow += permissions.for_command(self._setup.check) if self._setup.check else []
         own: Json = {
@@ -129,20 +139,20 @@ class Claude:
         if _WATCHDOG in settings.environment(layers, {}):
             own = arguments.merged(own, {"env": {_WATCHDOG: "0"}})
         told = {compaction.TOLD_VARIABLE: flag}
-        if window := compaction.window_set(self._given.last("--model"), [own], told):
+        if window := compaction.chosen_window(self._given.last("--model"), [own], told):
             env[compaction.TOLD_VARIABLE] = str(window)
         return own
 
-    def _layers(self) -> dict[str, Json]:
+    def _layers(self) -> list[Json]:
         """Read afresh, since the settings can change in the night."""
-        return {"--settings": self._given.settings, **settings.by_path(self._setup.project)}
+        return [self._given.settings, *settings.layers(self._setup.project)]
 
     def _chosen_model(self) -> str | None:
-        layers = list(self._layers().values())
+        layers = self._layers()
         variable = settings.environment(layers, dict(os.environ)).get("ANTHROPIC_MODEL", "")
         choices = (self._given.last("--model"), variable, *(loose.text(it.get("model")) for it in layers))
         chosen = next(filter(None, choices), "")
-        return None if chosen.startswith("opusplan") else stream.family(chosen)  # That one is two models.
+        return None if chosen.startswith("opusplan") else models.family(chosen)  # That one is two models.
 
 
 make = Claude

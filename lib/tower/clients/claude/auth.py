@@ -47,8 +47,13 @@ def status(cwd: str | None = None, env: Mapping[str, str] | None = None) -> Logi
 
 def status_of(account: Account) -> Login:
     """The login in any config folder, asked from outside every project."""
+    return status(os.sep, environment_of(account))
+
+
+def environment_of(account: Account) -> dict[str, str]:
+    """Return the whole environment in which a client started anywhere uses this account."""
     env = dict(os.environ)
-    if account != home.account():
+    if account.name != home.account().name:
         for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY"):
             env.pop(name, None)
         if account.name != "default":
@@ -57,4 +62,4 @@ def status_of(account: Account) -> Login:
             env["CLAUDE_CONFIG_DIR"] = account.name
     elif env.get("CLAUDE_CONFIG_DIR"):
         env["CLAUDE_CONFIG_DIR"] = home.config_dir()  # It may be relative.
-    return status(os.sep, env)
+    return env

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tower.clients import hook_table, wired, wiring
-from tower.clients.claude import compaction, settings, validity
+from tower.clients.claude import compaction, settings
 from tower.clients.claude.compaction import RESERVE, WINDOW_SETTING
 from tower.clients.claude.permissions import SEARCH_RULE
 from tower.core import loose
 from tower.core.loose import Json
+from tower.store import statusline_runs
 
 STATUSLINE = "statusLine"
 POINTS = range(compaction.SMALLEST_WINDOW - RESERVE, compaction.LARGEST_WINDOW - RESERVE + 1)
 HOOKS_OFF = "disableAllHooks"
 _PERMISSIONS, _ALLOW = "permissions", "allow"
-_CHOICES = (compaction.WINDOW_VARIABLE, "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
+_CHOICES = (compaction.WINDOW_VARIABLE, compaction.SHARE_VARIABLE)
 
 
 class Entries(NamedTuple):
@@ -38,7 +40,9 @@ class Entries(NamedTuple):
 
     def add(self, current: Json, site: wiring.Site) -> Json:
         layers = [current, *self.weaker]
-        revised = current | {STATUSLINE: _statusline(layers, site)}
+        revised = dict(current)
+        if not _is_wrapped_already(layers, site):
+            revised[STATUSLINE] = _statusline(layers, site)
         if self.compact_at or not has_chosen_a_point(layers):
             revised[WINDOW_SETTING] = (self.compact_at or compaction.DEFAULT_POINT) + RESERVE
         if SEARCH_RULE not in (allowed := _allowed(current)):
@@ -71,7 +75,7 @@ class Entries(NamedTuple):
         }
 
     def obstacles(self, installed: Json) -> Iterator[str]:
-        for fault in validity.known_faults(installed):
+        for fault in settings.known_faults(installed):
             yield f"Claude Code skips this file, Tower's hooks too, until you correct it: {fault}."
         layers = [installed, *self.weaker]
         if next((layer[HOOKS_OFF] for layer in layers if HOOKS_OFF in layer), False):
@@ -90,9 +94,27 @@ class Entries(NamedTuple):
         return f"{WINDOW_SETTING} {'removed' if window is None else f'back at {window}'}"
 
 
+def _line_in_force(layers: list[Json]) -> Json:
+    return next((loose.obj(layer[STATUSLINE]) for layer in layers if STATUSLINE in layer), {})
+
+
+def _is_wrapped_already(layers: list[Json], site: wiring.Site) -> bool:
+    """Return whether another program's statusline is in force, and runs this copy of Tower's."""
+    line = _line_in_force(layers)
+    if wired.command(line):
+        return False
+    command = loose.text(line.get("command"))
+    run = statusline_runs.last(command) if command else None
+    own_script = os.path.join(wiring.executables(), wiring.STATUSLINE)
+    if run and os.path.samefile(run.script, own_script):
+        return True
+    own_command = site.run(wiring.STATUSLINE)
+    return own_command in command or shlex.quote(own_command).strip("'") in command
+
+
 def _statusline(layers: list[Json], site: wiring.Site) -> Json:
     """Tower's own, or a wrapper around the one in force, whose other fields stay."""
-    line = next((loose.obj(layer[STATUSLINE]) for layer in layers if STATUSLINE in layer), {})
+    line = _line_in_force(layers)
     ours = wired.command(line)
     theirs = ours.theirs if ours else loose.text(line.get("command"))
     return {"type": "command", **line, "command": wiring.statusline_command(site, theirs or None)}

@@ -6,26 +6,46 @@ import os
 from collections.abc import Iterator
 
 from tower.clients import hook_call
-from tower.clients.claude import compaction, home, settings, transcript
-from tower.clients.hook_call import Call, Past
+from tower.clients.claude import compaction, home, seen_point, settings, transcript
+from tower.clients.hook_call import Call, Past, Sighting
 from tower.core import loose
 from tower.core.loose import Json
-from tower.core.marks import Usage
+from tower.core.marks import Marks, Usage
+from tower.store import sessions
 
 NAME, TITLE = home.NAME, home.TITLE
 RULES_IN_PROMPT = False
 account = home.account
-sight = transcript.sight
 
 
 def read(payload: Json) -> Call:
     tools = [loose.obj(it) for it in loose.items(payload.get("tool_calls"))] or [payload]
     call = hook_call.read(payload, os.environ.get("CLAUDE_PROJECT_DIR", ""), "prompt_id", tools)
-    return call._replace(bare=payload.get("agent_type") in ("Explore", "Plan"))
+    return call._replace(
+        bare=payload.get("agent_type") in ("Explore", "Plan"),
+        model=loose.text(payload.get("model"))[:100],
+        model_window=loose.count(loose.obj(payload.get("context_window")).get("context_window_size")) or None,
+    )
 
 
-def compaction_point(usage: Usage, folder: str) -> int:
-    return compaction.point(usage, settings.layers(folder), os.environ)
+def sight(call: Call, stalled_at: int | None) -> Sighting:
+    tool_ids = [tool.id for tool in call.tools]
+    tail, stalled_at = transcript.wait_for_reply(call.transcript, call.agent, tool_ids, stalled_at)
+    return Sighting(tail.usage, current=stalled_at is None, stalled_at=stalled_at, refusal=tail.refusal)
+
+
+def compaction_point(call: Call, usage: Usage, marks: Marks) -> int:
+    expected = compaction.point(usage, settings.layers(call.folder), os.environ)
+    path = transcript.path_of(call.transcript, call.agent)
+    size = transcript.size_of(path)
+    if marks.read_to:  # What was there before the first hook may be from other settings.
+        for record in transcript.signs_of_point(path, marks.read_to):
+            marks.seen_point = seen_point.after_record(marks.seen_point, expected, record, os.environ)
+    marks.read_to = size
+    point = seen_point.in_force(marks.seen_point, expected)
+    if call.agent:  # Only the main thread has a statusline, and a window that it raised is its own.
+        point = min(point, seen_point.in_force(sessions.load(call.session).seen_point, expected))
+    return point
 
 
 def own_rules(project: str, folder: str) -> list[str]:

@@ -1,43 +1,19 @@
-"""The settings that a Claude Code started in some folder really loads, and what they mean for Tower."""
+"""What the settings in force mean for Tower's own entries, for the doctor."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from tower.clients import settings_file, wired
-from tower.clients.claude import compaction, home, settings, validity
+from tower.clients import wired
+from tower.clients.claude import compaction, settings
 from tower.clients.claude.entries import HOOKS_OFF, STATUSLINE
+from tower.clients.claude.settings import File
 from tower.core import loose
 from tower.core.loose import Json
 from tower.core.marks import Usage
 
 _MANAGED_ONLY = "allowManagedHooksOnly"
-
-
-class File(NamedTuple):
-    path: str
-    settings: Json
-    faults: tuple[str, ...] = ()  # Why the client skips it.
-    slips: tuple[str, ...] = ()  # Entries that it skips.
-
-    @property
-    def managed(self) -> bool:
-        return self.path == settings.paths("")[0]
-
-
-def files(folder: str, project: str) -> Iterator[File]:
-    """Those that exist, strongest first. Below a project's root, its local settings count as well."""
-    managed, local, *weaker = settings.paths(folder)
-    every = [managed, local, home.local_settings(project), *weaker]
-    for path in {os.path.realpath(path): path for path in every if os.path.exists(path)}.values():
-        try:
-            loaded = settings_file.load(path)
-        except settings_file.Unreadable as error:
-            yield File(path, {}, (str(error).removeprefix(path).lstrip(", "),))
-        else:
-            yield File(path, loaded, tuple(validity.known_faults(loaded)))
 
 
 class InForce:
@@ -64,20 +40,42 @@ class InForce:
         chosen = (loose.text(model) for _, model in self._values("model"))
         return self.environment.get("ANTHROPIC_MODEL") or next(chosen, "")
 
-    def window(self) -> int | None:
-        return compaction.window_set(self.model(), self.layers, self.environment)
+    def window(self, model: str) -> int | str | None:
+        return compaction.chosen_window(model, self.layers, self.environment)
 
-    def window_source(self) -> str | None:
-        """The variable or the file that the window comes from."""
+    def models_with_own_window(self) -> list[str]:
+        entries = (entry for layer in self.layers for entry in loose.obj(layer.get("modelSettings")).items())
+        return sorted({model for model, own in entries if compaction.WINDOW_SETTING in loose.obj(own)})
+
+    def compaction_settings(self) -> Json:
+        """Return one settings file that makes the same choices about compaction as all those in force."""
+        by_model = {
+            model: {compaction.WINDOW_SETTING: self.window(model) or compaction.AUTO}
+            for model in self.models_with_own_window()
+        }
+        variables = {
+            name: self.environment[name] for name in compaction.VARIABLES if name in self.environment
+        }
+        copy: Json = {"modelSettings": by_model, "env": variables}
+        if isinstance(window := self.window(""), int):
+            copy[compaction.WINDOW_SETTING] = window
+        if self.model():
+            copy["model"] = self.model()
+        for _, enabled in self._values(compaction.ENABLED_SETTING)[:1]:
+            copy[compaction.ENABLED_SETTING] = enabled
+        return copy
+
+    def window_source(self, model: str) -> str | None:
+        """Return the variable or the file that chooses this model's compaction window."""
         for name in (compaction.WINDOW_VARIABLE, compaction.TOLD_VARIABLE):
-            if compaction.window_set("", [], {name: self.environment.get(name, "")}):
+            if compaction.chosen_window(model, [], {name: self.environment.get(name, "")}):
                 return name
         return next(
-            (it.path for it in self.files if compaction.window_set(self.model(), [it.settings], {})), None
+            (file.path for file in self.files if compaction.chosen_window(model, [file.settings], {})), None
         )
 
-    def point(self) -> int:
-        return compaction.point(Usage(0, 0, self.model()), self.layers, self.environment)
+    def point(self, model: str, client_version: str) -> int:
+        return compaction.point(Usage(0, 0, model, None, client_version), self.layers, self.environment)
 
     def _values(self, key: str) -> list[tuple[str, Any]]:
         return [(file.path, file.settings[key]) for file in self.files if key in file.settings]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from tower.clients.claude.in_force import InForce
 from tower.core import loose
 from tower.core.errors import TowerError
 from tower.core.loose import Json
+from tower.store import statusline_runs
 
 ARGV = (home.NAME, "--permission-mode", "default", "--allowedTools", "Bash", "--")
 _NOT_INHERITED = ("ANTHROPIC_", "CLAUDE", "DISABLE_", "TOWER_", "TMUX")
@@ -47,7 +50,9 @@ def copy_entries(user: InForce, env: dict[str, str]) -> Json:
     for _, line in user.statuslines()[:1]:
         if wired.command(line):
             copy[STATUSLINE] = line | {"command": wired.without_theirs(line["command"])}
-    if window := user.window():
+        elif run := statusline_runs.last(loose.text(line.get("command"))):  # Another program wraps Tower's.
+            copy[STATUSLINE] = line | {"command": shlex.join([sys.executable, "-I", "-S", run.script])}
+    if isinstance(window := user.window(user.model()), int):
         copy[compaction.WINDOW_SETTING] = window
     Path(env["CLAUDE_CONFIG_DIR"], "settings.json").write_text(json.dumps(copy))
     return copy

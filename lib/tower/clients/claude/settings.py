@@ -1,35 +1,105 @@
-"""Reading Claude Code's settings files."""
+"""Which of Claude Code's settings files are in force. The hooks, the loop and the doctor all ask here."""
 
 from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
 
+from tower.clients import settings_file
 from tower.clients.claude import home
 from tower.core import loose
+from tower.core.light import NamedTuple
 from tower.core.loose import Json
 from tower.store import files
 
+_KINDS = {str: "text", dict: "an object", bool: "true or false"}
+_FIELDS = {"model": str, "env": dict, "permissions": dict, "statusLine": dict, "disableAllHooks": bool}
+_GUARDS = ("PreToolUse", "PermissionRequest")  # A malformed hook of any other event costs only itself.
+_LONGEST_PATH = 4096
+
+
+class File(NamedTuple):
+    path: str
+    settings: Json
+    faults: tuple[str, ...] = ()  # Why the client skips it.
+    slips: tuple[str, ...] = ()  # Entries that it skips.
+
+    @property
+    def managed(self) -> bool:
+        return self.path == managed_path()
+
+
+def managed_path() -> str:
+    folder = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+    return os.path.join(folder, "managed-settings.json")
+
 
 def paths(folder: str) -> list[str]:
-    """The files that apply to a client started in `folder`, strongest first."""
-    managed = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+    """Return the files that apply to a client started in `folder`, strongest first.
+
+    The local file at the repository's root applies everywhere in it. The shared one beside it does not.
+    """
     return [
-        os.path.join(managed, "managed-settings.json"),
+        managed_path(),
+        home.local_settings(_repository_root(folder)),
         home.local_settings(folder),
-        os.path.join(folder, ".claude", "settings.json"),
+        home.shared_settings(folder),
         home.user_settings(),
     ]
 
 
-def by_path(folder: str) -> dict[str, Json]:
-    """What those files say. Like the client, this takes nothing from one that it cannot read or parse."""
-    found = (path for path in paths(folder) if os.path.isfile(path) and os.access(path, os.R_OK))
-    return {path: loose.parse(files.read_bytes(path) or b"") for path in found}
+def found(folder: str) -> list[File]:
+    """Return those of `paths` that exist, each once, and with the faults for which the client would skip it."""
+    by_real_path = {os.path.realpath(path): path for path in paths(folder) if os.path.exists(path)}
+    return [_load(path) for path in by_real_path.values()]
 
 
 def layers(folder: str) -> list[Json]:
-    return list(by_path(folder).values())
+    """Return the settings that a client started in `folder` heeds, strongest first."""
+    return [file.settings for file in found(folder) if not file.faults]
+
+
+def known_faults(settings: Json) -> Iterator[str]:
+    """Yield the common reasons for which the client skips a whole file. Only the client knows them all."""
+    for field, kind in _FIELDS.items():
+        if field in settings and not isinstance(settings[field], kind):
+            yield f"{field} must be {_KINDS[kind]}"
+    for event in _GUARDS:
+        for group in loose.items(loose.obj(settings.get("hooks")).get(event)):
+            for hook in map(loose.obj, loose.items(loose.obj(group).get("hooks"))):
+                if hook.get("type", "command") == "command" and not isinstance(hook.get("command"), str):
+                    yield f"a {event} hook has no command"
+
+
+def _load(path: str) -> File:
+    try:
+        loaded = settings_file.load(path)
+    except settings_file.Unreadable as error:
+        return File(path, {}, faults=(str(error).removeprefix(path).lstrip(", "),))
+    return File(path, loaded, faults=tuple(known_faults(loaded)))
+
+
+def _repository_root(start: str) -> str:
+    """Return the root of the git repository around `start`, or `start`. A linked work tree has its main one's."""
+    folder = os.path.realpath(start)
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == os.path.dirname(folder):
+            return start
+        folder = os.path.dirname(folder)
+    link = _first_line(os.path.join(folder, ".git"))
+    if not link.startswith("gitdir: "):
+        return folder
+    own_git_folder = os.path.join(folder, link.removeprefix("gitdir: "))
+    common = _first_line(os.path.join(own_git_folder, "commondir"))
+    main_root, git_folder = os.path.split(os.path.normpath(os.path.join(own_git_folder, common)))
+    return main_root if common and git_folder == ".git" else folder
+
+
+def _first_line(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    return os.fsdecode(files.read_bytes(path, _LONGEST_PATH) or b"").partition("\n")[0].strip()
 
 
 def rules(settings: list[Json], kind: str = "allow") -> list[str]:

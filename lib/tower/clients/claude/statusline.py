@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 
 from tower.clients.claude import compaction
-from tower.core import loose, quota
+from tower.core import loose, quota, times
 from tower.core.light import NamedTuple
 from tower.core.loose import Json
 from tower.core.marks import Usage
 from tower.core.merge import Report
+
+_CACHE_LIVES = {"5m": 5 * times.MINUTE, "1h": times.HOUR}
 
 
 class Status(NamedTuple):
@@ -18,6 +20,9 @@ class Status(NamedTuple):
     model: str  # For a person to read.
     report: Report
     usage: Usage | None  # None before the first reply, and just after a compaction.
+    model_id: str = ""
+    context_percent: float | None = None  # The client's own figure.
+    transcript: str = ""
 
 
 def read(payload: Json, now: float) -> Status:
@@ -33,17 +38,32 @@ def read(payload: Json, now: float) -> Status:
     api_ms = loose.count(loose.obj(payload.get("cost")).get("total_api_duration_ms"))
     process = os.environ.get("CLAUDE_PID", "")
     model_id = loose.text(model.get("id"))[:100]
+    context = loose.obj(payload.get("context_window"))
     return Status(
         session=loose.text(payload.get("session_id"))[:100],
         folder=next(filter(os.path.isdir, folders), "."),
         model=loose.text(model.get("display_name")) or model_id,
-        report=Report(api_ms, figures, int(process) if process.isdecimal() else 0),
-        usage=_usage(loose.obj(payload.get("context_window")), model_id, now),
+        report=Report(api_ms, figures, int(process) if process.isdecimal() else 0, _last_request(payload)),
+        usage=_usage(context, model_id, loose.text(payload.get("version"))[:40], now),
+        model_id=model_id,
+        context_percent=loose.number(context.get("used_percentage")),
+        transcript=loose.text(payload.get("transcript_path")),
     )
 
 
-def _usage(context: Json, model: str, now: float) -> Usage | None:
+def _last_request(payload: Json) -> float:
+    """Return a moment just before the main thread's last request began, or 0.
+
+    Each request renews the prompt cache, whose expiry the client rounds up to a second.
+    """
+    cache = loose.obj(payload.get("prompt_cache"))
+    expires_at = times.moment(cache.get("expires_at"))
+    life = _CACHE_LIVES.get(loose.text(cache.get("ttl")))
+    return expires_at - life - 1 if expires_at and life else 0
+
+
+def _usage(context: Json, model: str, version: str, now: float) -> Usage | None:
     counted = compaction.context_tokens(loose.obj(context.get("current_usage")))
     tokens = counted or loose.count(context.get("total_input_tokens"))
     window = loose.count(context.get("context_window_size")) or None
-    return Usage(tokens, round(now, 3), model, window) if tokens else None
+    return Usage(tokens, round(now, 3), model, window, version) if tokens else None

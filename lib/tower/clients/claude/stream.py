@@ -3,29 +3,37 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 
-from tower.clients.claude import compaction, permissions
-from tower.core import events, loose, quota, text, times
+from tower.clients.claude import compaction, limits, models, permissions, seen_point
+from tower.core import events, loose, text, times
 from tower.core.events import Event
 from tower.core.loose import Json
-from tower.core.marks import Usage
+from tower.core.marks import SeenPoint, Usage
 
-_FAMILIES = ("opus", "sonnet", "haiku", "fable")
 _NOT_A_KEY = ("", "none", "oauth")
 _DETAILS = ("command", "file_path", "pattern", "url", "description", "query")
 _CALLS_KEPT = 256
 _SIGNS_OF_LIFE = ("task_progress", "task_updated", "status")
 
 
-def family(model: str) -> str | None:
-    return next((name for name in _FAMILIES if name in model.lower()), None)
-
-
 class Stream:
-    def __init__(self, point: Callable[[Usage], int], model_was_chosen: bool) -> None:
-        self._point, self._model_was_chosen = point, model_was_chosen
-        self._model = self._reply = self._error = ""
+    """`expected_point` gives the compaction point by the settings, and `env` is the client's environment."""
+
+    def __init__(
+        self,
+        expected_point: Callable[[Usage], int],
+        model_was_chosen: bool,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._expected_point = expected_point
+        self._model_was_chosen = model_was_chosen
+        self._env = env or {}
+        self._model = self._version = self._reply = self._error = ""
+        self._seen_point: SeenPoint | None = None
+        self._next_request: dict[str, float] = {}  # For each thread, when its next request can have begun.
+        self._last_request: float | None = None  # When the request of the latest reply began.
         self._awaited: set[str] = set()
         self._background: set[str] = set()
         self._denials: dict[str, events.Denied] = {}  # What each recent call's denial would be.
@@ -51,11 +59,18 @@ class Stream:
         subtype, task = record.get("subtype"), loose.text(record.get("task_id"))
         if subtype == "init":
             self._model, source = loose.text(record.get("model")), loose.text(record.get("apiKeySource"))
-            yield Event() if source in _NOT_A_KEY else events.Billed(source)
+            self._version = loose.text(record.get("claude_code_version"))
+            self._next_request = {"": time.monotonic()}
+            yield (
+                events.Started(models.family(self._model)) if source in _NOT_A_KEY else events.Billed(source)
+            )
         elif subtype == "api_retry":
             yield events.Retrying()
         elif subtype == "compact_boundary" and not record.get("parent_tool_use_id"):
+            self._heed_sign_of_point(record)
             yield events.Compacted()
+        elif subtype == "informational" and not record.get("parent_tool_use_id"):
+            self._heed_sign_of_point(record)
         elif subtype == "permission_denied":
             known = self._denials.get(loose.text(record.get("tool_use_id")))
             yield known or _denial(loose.text(record.get("tool_name")), {})
@@ -67,6 +82,12 @@ class Stream:
         elif subtype in _SIGNS_OF_LIFE:
             yield Event()
 
+    def _heed_sign_of_point(self, record: Json) -> None:
+        self._seen_point = seen_point.after_record(self._seen_point, self._expected(0), record, self._env)
+
+    def _expected(self, tokens: int) -> int:
+        return self._expected_point(Usage(tokens, 0, self._model, None, self._version))
+
     def _assistant(self, record: Json) -> Iterator[Event]:
         message, main = loose.obj(record.get("message")), not record.get("parent_tool_use_id")
         if record.get("error") or message.get("model") == "<synthetic>":
@@ -76,10 +97,11 @@ class Stream:
             )
             return
         reply = loose.text(message.get("id"))
+        self._last_request = self._next_request.get(_thread(record))
         if main and (reply != self._reply or not reply):  # There is a record for each block of a reply.
             self._reply, self._error, self._awaited = reply, "", set()
             tokens = compaction.context_tokens(loose.obj(message.get("usage")))
-            yield events.Replied(tokens, self._point(Usage(tokens, 0, self._model)))
+            yield events.Replied(tokens, seen_point.in_force(self._seen_point, self._expected(tokens)))
         yield Event()
         for block in map(loose.obj, loose.items(message.get("content"))):
             if block.get("type") == "tool_use":
@@ -102,23 +124,28 @@ class Stream:
 
     def _user(self, record: Json) -> Event:
         blocks = map(loose.obj, loose.items(loose.obj(record.get("message")).get("content")))
+        self._next_request[_thread(record)] = time.monotonic()
         returned = self._awaited & {loose.text(block.get("tool_use_id")) for block in blocks}
         self._awaited -= returned
         return events.Returned() if returned and not self._awaited else Event()
 
     def _limits(self, info: Json) -> Iterator[Event]:
         limit, resets_at = loose.text(info.get("rateLimitType")), times.moment(info.get("resetsAt"))
-        # `unifiedWindows` is marked internal. Without it, the top level still tells of one window.
-        windows = {limit: info, **loose.obj(info.get("unifiedWindows"))}
-        if figures := {name: it for name in quota.WINDOWS if (it := _figure(loose.obj(windows.get(name))))}:
-            yield events.Measured(figures)
-        model = family(limit)
-        by_default = bool(model) and not self._model_was_chosen and model == family(self._model)
+        if figures := limits.figures(info):
+            yield events.Measured(figures, self._age(info))
+        model = limits.model_of(limit)
+        by_default = bool(model) and not self._model_was_chosen and model == models.family(self._model)
         wall = events.Refused(limit or "unknown", resets_at, model, by_default)
         if info.get("isUsingOverage") is True or info.get("overageInUse") is True:
             yield events.Overdrawn(wall)
         elif info.get("status") == "rejected" and resets_at:  # With no reset, it is a plain 429.
             yield wall
+
+    def _age(self, info: Json) -> float:
+        """Figures follow the reply that brought them. A refusal has no reply, and comes at once."""
+        if self._last_request is None or info.get("status") == "rejected":
+            return 0
+        return time.monotonic() - self._last_request
 
     def _result(self, record: Json) -> Iterator[Event]:
         for denied in map(loose.obj, loose.items(record.get("permission_denials"))):
@@ -147,9 +174,9 @@ class Stream:
         return events.PASSING if passing else events.OTHER
 
 
-def _figure(window: Json) -> quota.Figure | None:
-    share = loose.number(window.get("utilization"))
-    return None if share is None else quota.figure(100 * share, window.get("resetsAt"))
+def _thread(record: Json) -> str:
+    """Return the call that started the record's subagent, or nothing for the main thread."""
+    return loose.text(record.get("parent_tool_use_id"))
 
 
 def _detail(arguments: Json) -> str:

@@ -1,52 +1,76 @@
-"""The client's own count of the context, from the end of a transcript."""
+"""What the end of a transcript shows: the client's count of the context, a refusal, and signs of compaction."""
 
 from __future__ import annotations
 
 import os
 import time
 
-from tower.clients.claude import compaction, home
-from tower.clients.hook_call import Call, Sighting
+from tower.clients.claude import compaction, home, limits, seen_point
 from tower.core import loose, times
+from tower.core.light import NamedTuple
+from tower.core.loose import Json
 from tower.core.marks import Usage
+from tower.core.quota import Refusal
 from tower.store import files
 
 _TAIL = 16 * 2**20
 _LONGEST_REPLY = 2**20
 _LAG = 0.2  # A reply reaches the file up to 100 ms after the hooks for its tools have started.
+_POLL = 0.002
 
 
-def sight(call: Call, stalled_size: int) -> Sighting:
-    """After tools, wait a moment for the reply that called them, unless the file has stopped growing."""
-    awaited = [tool.id.encode("utf-8", "replace") for tool in call.tools if tool.id]
-    deadline, seen = time.monotonic() + _LAG, Sighting(size=-1)
-    while True:
-        path = _path(call)
-        size = 1 + (os.path.getsize(path) if os.path.isfile(path) else 0)
-        if size != seen.size:
-            usage, line = _last_reply(path, main=not call.agent) if size > 1 else (None, b"")
-            seen = Sighting(usage, any(tool in line for tool in awaited), size)
-        if seen.current or not awaited or size == stalled_size or time.monotonic() > deadline:
-            return seen
-        time.sleep(0.01)
+class Tail(NamedTuple):
+    """The last reply, and the refusal that followed it, if one did."""
+
+    usage: Usage | None = None
+    reply: bytes = b""
+    refusal: Refusal | None = None
 
 
-def _path(call: Call) -> str:
-    """A subagent's hooks are given its parent's transcript."""
-    if not call.agent:
-        return call.transcript
-    name = f"agent-{call.agent}.jsonl"
-    subagents = os.path.join(home.session_folder(call.transcript), "subagents")
+def path_of(transcript: str, subagent: str) -> str:
+    """Return a subagent's own transcript, or the main thread's. A subagent's hooks are given only the latter."""
+    if not subagent:
+        return transcript
+    name = f"agent-{subagent}.jsonl"
+    subagents = os.path.join(home.session_folder(transcript), "subagents")
     workflows = os.path.join(subagents, "workflows")
-    folders = [
-        subagents,
-        *(f"{workflows}/{it}" for it in (os.listdir(workflows) if os.path.isdir(workflows) else ())),
-    ]
+    folders = [subagents]
+    if os.path.isdir(workflows):
+        folders += [os.path.join(workflows, workflow) for workflow in os.listdir(workflows)]
     return next((path for folder in folders if os.path.isfile(path := os.path.join(folder, name))), "")
 
 
-def _last_reply(path: str, main: bool) -> tuple[Usage | None, bytes]:
-    """An API error leaves a reply with a count of zero, which measures nothing."""
+def size_of(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
+def wait_for_reply(
+    transcript: str, subagent: str, tool_ids: list[str], stalled_at: int | None
+) -> tuple[Tail, int | None]:
+    """Wait a moment for the reply that called these tools. Return the tail, and the file's size if it never came.
+
+    A file that is still `stalled_at` the same size as after the last vain wait is not waited for again.
+    """
+    awaited = [tool_id.encode("utf-8", "replace") for tool_id in tool_ids if tool_id]
+    deadline = time.monotonic() + _LAG
+    read_size, found = 0, Tail()
+    while True:
+        path = path_of(transcript, subagent)
+        size = size_of(path)
+        if size != read_size:
+            read_size, found = size, tail(path, main=not subagent)
+        if any(tool_id in found.reply for tool_id in awaited):
+            return found, None
+        if not awaited or size == stalled_at or time.monotonic() > deadline:
+            return found, size
+        time.sleep(_POLL)
+
+
+def tail(path: str, *, main: bool) -> Tail:
+    """Read backwards to the last reply. An API error leaves a reply that counts zero, which measures nothing."""
+    if not os.path.isfile(path):
+        return Tail()
+    refusal = None
     with files.open_regular(path) as file:
         for line in files.lines_backwards(file, _TAIL, _LONGEST_REPLY):
             if b'"usage"' not in line and b'"compact_boundary"' not in line:
@@ -54,9 +78,47 @@ def _last_reply(path: str, main: bool) -> tuple[Usage | None, bytes]:
             record = loose.parse(line)
             if record.get("subtype") == "compact_boundary":
                 break
-            message = loose.obj(record.get("message"))
-            tokens = compaction.context_tokens(loose.obj(message.get("usage")))
-            if record.get("type") == "assistant" and tokens and not (main and record.get("isSidechain")):
-                model = loose.text(record.get("requestedModel")) or loose.text(message.get("model"))
-                return Usage(tokens, times.moment(record.get("timestamp")) or 1, model[:100]), line
-    return None, b""
+            if record.get("type") != "assistant" or (main and record.get("isSidechain")):
+                continue
+            if usage := _usage(record):
+                return Tail(usage, line, refusal)
+            refusal = refusal or _refusal(record)
+    return Tail(refusal=refusal)
+
+
+def signs_of_point(path: str, start: int) -> list[Json]:
+    """Return the records past byte `start` that may show the compaction point, oldest first."""
+    unread = size_of(path) - start
+    if unread <= 0:
+        return []
+    with files.open_regular(path) as file:
+        lines = files.lines_backwards(file, min(unread + 1, _TAIL), _LONGEST_REPLY)
+        signs = [line for line in lines if any(marker in line for marker in seen_point.MARKERS)]
+    return [loose.parse(line) for line in reversed(signs)]
+
+
+def _usage(record: Json) -> Usage | None:
+    message = loose.obj(record.get("message"))
+    tokens = compaction.context_tokens(loose.obj(message.get("usage")))
+    if not tokens:
+        return None
+    model = loose.text(record.get("requestedModel")) or loose.text(message.get("model"))
+    return Usage(
+        tokens=tokens,
+        at=times.moment(record.get("timestamp")) or 1,
+        model=model[:100],
+        client_version=loose.text(record.get("version"))[:40],
+    )
+
+
+def _refusal(record: Json) -> Refusal | None:
+    """With no reset, a rejection is a plain 429 and no refusal."""
+    info = loose.obj(
+        loose.obj(record.get("apiErrorParams")).get("rate_limit_info") or record.get("quotaLimits")
+    )
+    resets_at = times.moment(info.get("resetsAt"))
+    seen_at = times.moment(record.get("timestamp"))
+    if info.get("status") != "rejected" or not resets_at or not seen_at:
+        return None
+    limit = loose.text(info.get("rateLimitType"))[:100] or "unknown"
+    return Refusal(limit, resets_at, seen_at, limits.model_of(limit))

@@ -1,21 +1,17 @@
-"""What makes Claude Code skip a whole settings file, Tower's hooks and all."""
+"""Asking Claude Code whether it would skip a settings file, Tower's hooks and all."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from tower.clients import probe
 from tower.clients.claude import home
-from tower.core import loose
 from tower.core.loose import Json
 
-_KINDS = {str: "text", dict: "an object", bool: "true or false"}
-_FIELDS = {"model": str, "env": dict, "permissions": dict, "statusLine": dict, "disableAllHooks": bool}
-_GUARDS = ("PreToolUse", "PermissionRequest")  # A malformed hook of any other event costs only itself.
 _ONLY_THE_ENTRY = re.compile(r"was (removed|skipped|ignored)|; \w+ ignored")
 _TIMEOUT = 20
 
@@ -23,18 +19,6 @@ _TIMEOUT = 20
 class Complaint(NamedTuple):
     text: str
     fatal: bool  # The whole file is skipped, not just one entry.
-
-
-def known_faults(settings: Json) -> Iterator[str]:
-    """The common ones. Only the client knows them all."""
-    for field, kind in _FIELDS.items():
-        if field in settings and not isinstance(settings[field], kind):
-            yield f"{field} must be {_KINDS[kind]}"
-    for event in _GUARDS:
-        for group in loose.items(loose.obj(settings.get("hooks")).get(event)):
-            for hook in map(loose.obj, loose.items(loose.obj(group).get("hooks"))):
-                if hook.get("type", "command") == "command" and not isinstance(hook.get("command"), str):
-                    yield f"a {event} hook has no command"
 
 
 def complaints(settings: Json, env: Mapping[str, str], cwd: Path) -> list[Complaint]:

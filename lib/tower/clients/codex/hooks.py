@@ -10,7 +10,7 @@ from tower.clients.codex import compaction, home, rollout
 from tower.clients.hook_call import Call, Past, Sighting
 from tower.core import loose
 from tower.core.loose import Json
-from tower.core.marks import Usage
+from tower.core.marks import Marks, Usage
 from tower.store import files
 
 NAME, TITLE = home.NAME, home.TITLE
@@ -22,7 +22,7 @@ def read(payload: Json) -> Call:
     return hook_call.read(payload, "", "turn_id", [payload])
 
 
-def sight(call: Call, stalled_size: int) -> Sighting:
+def sight(call: Call, stalled_at: int | None) -> Sighting:
     """This is one reply behind: Codex records a reply's figures only after its tools and their hooks."""
     records = rollout.backwards(call.transcript) if os.path.isfile(call.transcript) else iter(())
     last = next((record for record in records if record.context_tokens), None)
@@ -32,7 +32,7 @@ def sight(call: Call, stalled_size: int) -> Sighting:
     return Sighting(usage, figures=None if last.pool else last.figures)
 
 
-def compaction_point(usage: Usage, folder: str) -> int:
+def compaction_point(call: Call, usage: Usage, marks: Marks) -> int:
     return compaction.point(usage.window, os.environ)
 
 

@@ -9,12 +9,11 @@ import time
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from tower.core.errors import TowerError
+from tower.clients.lookups import Lookups
+from tower.core.errors import TowerError, describe
 from tower.core.loose import Json
 from tower.monitor import agents, projects
-from tower.monitor.lookups import Lookups
 from tower.monitor.page import charts
-from tower.monitor.phrases import describe
 from tower.monitor.usage import document, survey
 
 # On any port, for the sake of `ssh -L`.

@@ -6,16 +6,15 @@ import shutil
 import time
 
 from tower.clients.agy import lookup, reply
+from tower.clients.lookups import DoNotRetry, Known, Question
 from tower.core import merge, times
 from tower.core.errors import TowerError
 from tower.core.loose import Json
 from tower.core.quota import Account
-from tower.monitor import cache
-from tower.monitor.lookups import DoNotRetry, Known, Question
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Row
 from tower.monitor.usage.sources import Sources
-from tower.store import config, history, state_format
+from tower.store import cache, config, history, state_format
 
 ACCOUNT = Account(lookup.NAME, "default")
 _SWITCH = "agy.lookup"

@@ -83,7 +83,7 @@ def look(account: Account, sources: Sources) -> list[Row]:
     plan = sources.plan(account, seen=pools.plan, ask=ask)
 
     gauges = sources.gauges(main)
-    stored = quota.standing(sources.refusals.get(account, []), main)
+    stored = quota.standing(sources.refusals(account), main)
     refusals = stored or _unexpired(pools.refusals.get(None), sources.now)
     advice = _advice(main) if rows.wants_reading(gauges) else None
     found = [Row(account, home.TITLE, gauges, plan, None, refusals, advice, failure)]

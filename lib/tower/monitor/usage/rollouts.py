@@ -11,7 +11,7 @@ from tower.clients.codex.rollout import Record
 from tower.core import loose, times
 from tower.core.loose import Json
 from tower.core.quota import Account, Figure
-from tower.monitor import cache
+from tower.store import cache
 
 _ENOUGH_FILES = 25  # Once the main pool has a reading, older files serve only other pools and the pace.
 _MOST_FILES = 1000

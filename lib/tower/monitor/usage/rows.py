@@ -81,14 +81,14 @@ def gauges(readings: dict[str, Reading], now: float, *, forecasts: bool = True) 
     """The 5-hour and weekly windows always, then any others."""
     missing = NOT_REPORTED if readings else NO_READING
     return [
-        _gauge(window, readings[window], now, forecasts)
+        gauge(window, readings[window], now, forecasts)
         if window in readings
         else Gauge(window, None, missing)
         for window in dict.fromkeys((*quota.WINDOWS, *readings))
     ]
 
 
-def _gauge(window: str, reading: Reading, now: float, forecasts: bool) -> Gauge:
+def gauge(window: str, reading: Reading, now: float, forecasts: bool) -> Gauge:
     usual = window in quota.WINDOWS
     if now >= (quota.ends_at(window, reading) if usual else reading.resets_at or math.inf):
         return Gauge(window, None, HAS_RESET)
@@ -101,7 +101,7 @@ def _gauge(window: str, reading: Reading, now: float, forecasts: bool) -> Gauge:
 
 def wants_reading(shown: list[Gauge]) -> bool:
     """Whether a new reading would fill anything in."""
-    return any(gauge.unknown in (NO_READING, HAS_RESET) for gauge in shown)
+    return any(one.unknown in (NO_READING, HAS_RESET) for one in shown)
 
 
 def steps(

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from tower.monitor.lookups import Lookups
+from tower.clients.lookups import Lookups
 from tower.monitor.usage import survey, table
 from tower.monitor.usage.survey import Survey
 

@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tower.clients.lookups import Lookups, Question
 from tower.core import loose, times
 from tower.core.quota import Account, Reading, Refusal
-from tower.monitor import cache
-from tower.monitor.lookups import Lookups, Question
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Gauge, Plan
+from tower.store import cache, refusals
 from tower.store.config import Config
 from tower.store.state import State
 
@@ -23,14 +23,21 @@ class Sources:
     now: float
     config: Config
     state: State
-    refusals: dict[Account, list[Refusal]]
     lookups: Lookups
     wants_plans: bool
 
     def accounts(self, current: Account) -> list[Account]:
         """`current`, then the same provider's other accounts of which anything is known."""
-        others = {it for it in (*self.state.accounts(), *self.refusals) if it.provider == current.provider}
-        return [current, *sorted(others - {current})]
+        known = (*self.state.accounts(), *refusals.accounts(self.now))
+        others = {account.name: account for account in known if account.provider == current.provider}
+        others.pop(current.name, None)
+        return [current, *sorted(others.values())]
+
+    def refusals(self, account: Account) -> list[Refusal]:
+        return refusals.of(account, self.now)
+
+    def gauge(self, window: str, reading: Reading) -> Gauge:
+        return rows.gauge(window, reading, self.now, self.config["quota.forecast"])
 
     def gauges(self, readings: dict[str, Reading]) -> list[Gauge]:
         return rows.gauges(readings, self.now, forecasts=self.config["quota.forecast"])

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from tower.clients.agy import lookup as agy_client
 from tower.clients.claude import home as claude_client
 from tower.clients.codex import home as codex_client
+from tower.clients.lookups import Lookups
+from tower.core.errors import describe
 from tower.core.quota import Account
-from tower.monitor.lookups import Lookups
-from tower.monitor.phrases import describe
 from tower.monitor.usage import agy, claude, codex, rows
 from tower.monitor.usage.rows import Row
 from tower.monitor.usage.sources import Sources
-from tower.store import refusals, state
+from tower.store import state
 from tower.store.config import Config
 
 
@@ -24,11 +24,10 @@ class Provider(NamedTuple):
     title: str
     current_account: Callable[[], Account]
     look: Callable[[Account, Sources], list[Row]]
-    footnote: str | None = None
 
 
 PROVIDERS = {
-    claude_client.NAME: Provider(claude_client.TITLE, claude_client.account, claude.look, claude.FOOTNOTE),
+    claude_client.NAME: Provider(claude_client.TITLE, claude_client.account, claude.look),
     codex_client.NAME: Provider(codex_client.TITLE, codex_client.account, codex.look),
     agy_client.NAME: Provider(agy_client.TITLE, lambda: agy.ACCOUNT, agy.look),
 }
@@ -57,7 +56,7 @@ class Survey:
 
 def take(lookups: Lookups, only: str | None = None, *, plans: bool = True) -> Survey:
     now, config = time.time(), Config()
-    sources = Sources(now, config, state.load(), refusals.known(now), lookups, plans)
+    sources = Sources(now, config, state.load(), lookups, plans)
     providers = [PROVIDERS[only]] if only else list(PROVIDERS.values())
     found = [
         row
@@ -65,7 +64,7 @@ def take(lookups: Lookups, only: str | None = None, *, plans: bool = True) -> Su
         for account in sources.accounts(provider.current_account())
         for row in _look(provider, account, sources)
     ]
-    return Survey(now, found, [*config.problems, *(it.footnote for it in providers if it.footnote)], config)
+    return Survey(now, found, list(config.problems), config)
 
 
 def finished(lookups: Lookups, only: str | None = None, *, plans: bool = True) -> Survey:
@@ -86,7 +85,7 @@ def _look(provider: Provider, account: Account, sources: Sources) -> list[Row]:
 
 def fullest(survey: Survey, provider: str) -> float | None:
     """The highest use in the current account's main pool or, where it has none, in any of its pools."""
-    own = [row for row in survey.rows if row.account == PROVIDERS[provider].current_account()]
+    own = [row for row in survey.rows if row.account.key == PROVIDERS[provider].current_account().key]
     counted = [row for row in own if row.pool is None] or own
     if any(refusal.model is None for row in counted for refusal in row.refusals):
         return 100

@@ -32,7 +32,9 @@ def _side_by_side(survey: Survey, width: int) -> Table:
     )
     cells = 20 if width - named >= _ROOMY else 12
     for row in survey.rows:
-        short, week = (_gauge(gauge, row, survey, cells) for gauge in row.gauges[:2])
+        usual = {gauge.window: _gauge(gauge, row, survey, cells) for gauge in row.gauges[:2]}
+        short = usual.get(quota.FIVE_HOUR, Text())  # A Claude model has only a week to itself.
+        week = usual[quota.SEVEN_DAY]
         for other in row.gauges[2:]:
             week.append(f"\n{other.label} window\n").append(_gauge(other, row, survey, cells))
         table.add_row(_name(row), _plan(row), short, week)

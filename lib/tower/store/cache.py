@@ -1,4 +1,4 @@
-"""The monitor's files in the user's cache folder. One that is spoilt, or of another version, is empty."""
+"""Answers and digests in the user's cache folder. One that is spoilt, or of another version, is empty."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ VERSION = 1
 
 def path(account: Account, subject: str) -> str:
     owner = account.name if account.name == "default" else f"{zlib.crc32(os.fsencode(account.name)):08x}"
-    return os.path.join(paths.cache_dir(), f"{account.provider}-{owner}-{subject}.json")
+    name = "-".join(filter(None, (account.provider, owner, account.login, subject)))
+    return os.path.join(paths.cache_dir(), f"{name}.json")
 
 
 def load(path: str) -> Json:

@@ -15,11 +15,9 @@ from typing import NamedTuple
 
 from tower.clients import probe
 from tower.core import loose, times
-from tower.core.errors import TowerError
+from tower.core.errors import TowerError, describe
 from tower.core.loose import Json
-from tower.monitor import cache
-from tower.monitor.phrases import describe
-from tower.store import paths
+from tower.store import cache, paths
 
 RETRY_AFTER = 15 * times.MINUTE
 _LOCK_PATIENCE = 3 * times.MINUTE
@@ -67,6 +65,12 @@ class Lookups:
                 self._threads[question.path] = thread
                 thread.start()
             return known._replace(pending=True)
+
+    def answered(self, question: Question) -> Known:
+        """Like `get`, but wait for the answer."""
+        self.get(question)
+        self.wait()
+        return self.last(question)
 
     def last(self, question: Question) -> Known:
         """What is known, without asking."""

@@ -1,0 +1,40 @@
+"""Kernel locks on files, for the hot path, which cannot import filelock."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tower.core.errors import TowerError
+
+_PATIENCE = 0.5
+
+
+class Busy(TowerError):
+    """The lock was not free in time. That costs one update."""
+
+
+@contextmanager
+def holding(path: str, patience: float = _PATIENCE) -> Iterator[None]:
+    """Hold the lock at `path` for the block. Raises `Busy` after `patience` seconds of waiting."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        deadline = time.monotonic() + patience
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise Busy(f"another process holds {os.path.basename(path)}")
+            time.sleep(0.003)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
