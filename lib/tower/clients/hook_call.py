@@ -97,7 +97,7 @@ class Client(Protocol):
         """Read the end of the session's record. `stalled_at` is that of the last sighting."""
 
     def compaction_point(self, call: Call, usage: Usage, marks: Marks) -> int:
-        """Return the count at which this session compacts. What the client has shown of it goes into `marks`."""
+        """Return the count at which this session compacts. Signs of it are kept in `marks`."""
 
     def own_rules(self, project: str, folder: str) -> list[str]:
         """The files that the client puts before the model by itself."""

@@ -101,9 +101,28 @@ def sessions() -> list[Session]:
 def _candidates() -> Iterator[tuple[Session, int]]:
     for process in psutil.process_iter():
         with suppress(*UNREADABLE):
-            if process.uids().real == os.getuid() and (tool := recognise(process.cmdline())):
-                folder = process.as_dict(["cwd"])["cwd"] or None
-                yield Session(tool, process.pid, process.create_time(), folder), process.ppid()
+            if process.uids().real != os.getuid():
+                continue
+            argv = process.cmdline()
+            tool = _claimed_spare(argv, process) or recognise(argv)
+            if tool:
+                yield Session(tool, process.pid, process.create_time(), _folder(process)), process.ppid()
+
+
+def _folder(process: psutil.Process) -> str | None:
+    return process.as_dict(["cwd"])["cwd"] or None
+
+
+def _claimed_spare(argv: Sequence[str], process: psutil.Process) -> Tool | None:
+    """Recognise a session of `claude --bg`, which takes over a spare process and keeps its command line.
+
+    A spare waits in the folder of its socket, and moves to the project when it is claimed.
+    """
+    words = _mended([word for word in argv if word])
+    if words[1:3] != ["bg-spare", "--bg-spare"] or len(words) < 4:
+        return None
+    waiting_room = os.path.realpath(os.path.dirname(words[3]))
+    return None if _folder(process) in (None, waiting_room) else _tool_at(words[0])
 
 
 def recognise(argv: Sequence[str]) -> Tool | None:

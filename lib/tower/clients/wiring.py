@@ -114,7 +114,7 @@ def groups(hooks: tuple[Hook, ...], site: Site) -> Json:
 
 
 def statusline_command(site: Site, theirs: str | None = None) -> str:
-    """Return Tower's statusline, or one that records and hands the input on to `theirs`, even with Tower gone.
+    """Return Tower's statusline, or one that records and feeds `theirs`, even with Tower gone.
 
     `theirs` may be a wrapper too, and come to wrap this very command. A variable shows such a second entry,
     which prints Tower's own line and so ends the cycle.

@@ -20,7 +20,7 @@ class Usage(NamedTuple):
 
 
 class SeenPoint(NamedTuple):
-    """A compaction point that the client showed. It holds while the settings give the one that it corrected."""
+    """A compaction point that the client showed. It holds while the settings give `instead_of`."""
 
     tokens: int
     instead_of: int

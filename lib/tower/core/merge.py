@@ -1,8 +1,9 @@
 """Which figures to believe.
 
 Idle sessions keep re-sending old figures, and vendors sometimes reset a window early, so neither the latest
-figure nor the highest is right. A figure is believed when it is news to the session that sent it. It is as old
-as the request that brought it, because the quota headers come at the start of a reply that may take minutes.
+figure nor the highest is right. A figure is believed when it is news to the session that sent it. It is as
+old as the request that brought it, because the quota headers come at the start of a reply that may take
+minutes.
 """
 
 from __future__ import annotations

@@ -62,7 +62,7 @@ class Policy(NamedTuple):
     asked_to_end: bool = False  # The other wall is at its highest level, and the listener knows.
 
     def advice(self, table: dict[str, tuple[str, ...]], level: int) -> str:
-        """Return what to do at this level. Nothing said after a request to end may contradict that request."""
+        """Return what to do at this level. After a request to end, nothing may contradict it."""
         levels = table[self.audience]
         if self.asked_to_end and level < len(levels) and self.audience != MAIN:
             return _STILL_END if self.audience == LOOP else _STILL_REPORT_BACK

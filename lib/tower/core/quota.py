@@ -1,7 +1,8 @@
 """What is known of a subscription: a reading for each window, and the refusals met.
 
-Every account has a 5-hour and a weekly window. Some models have a weekly window of their own as well. Its name
-is `seven_day:POOL`, where the pool is the model's name in lower case, and it counts for that model alone.
+Every account has a 5-hour and a weekly window. Some models have a weekly window of their own as well. Its
+name is `seven_day:POOL`, where the pool is the model's name in lower case, and it counts for that model
+alone.
 """
 
 from __future__ import annotations
@@ -58,7 +59,7 @@ class Refusal(NamedTuple):
     ended: tuple[str | None, ...] = ()  # The other models whose sessions it ended.
 
     def binds(self, model: str | None) -> bool:
-        """Return whether this holds an agent. `model` is None for one that leaves the choice to the client."""
+        """Return whether this holds an agent. `model` is None if it leaves the choice to the client."""
         return self.names(model) or model in self.ended
 
     def names(self, model: str | None) -> bool:

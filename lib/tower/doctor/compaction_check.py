@@ -76,7 +76,5 @@ def _comparison(stated: int, expected: int, model: str) -> Finding:
     says = f"the client itself says {stated:,} on {text.one_line(model, 60)}"
     if stated == expected:
         return ok(_SUBJECT, f"{says}, as Tower expects")
-    return note(
-        _SUBJECT,
-        f"{says}, not {expected:,}. Interactive sessions go by the client, but `claude -p` cannot; {_HOW_TO_SET}",
-    )
+    consequence = "Notices follow the client in an interactive session, but not under `claude -p`"
+    return note(_SUBJECT, f"{says}, not {expected:,}. {consequence}; {_HOW_TO_SET}")

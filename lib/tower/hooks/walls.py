@@ -37,7 +37,7 @@ def usage(hook: Hook, seen: Sighting, marks: Marks) -> Usage | None:
 
 
 def tell(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool) -> None:
-    """Give the model the notices that are due. A request to end comes last, so that nothing contradicts it."""
+    """Give the model the notices that are due. A request to end is the last word."""
     due = [_of_quota(hook, marks, seen, prompt=prompt), _of_context(hook, marks, seen)]
     for notice in sorted(filter(None, due), key=lambda notice: notice.asks_to_write):
         _say(hook, notice)

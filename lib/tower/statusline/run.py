@@ -104,7 +104,7 @@ def _record_context(status: Status, layers: list[Json], marks: Marks) -> int | N
 
 
 def _command_in_force(layers: list[Json]) -> str:
-    entry = next((layer["statusLine"] for layer in layers if "statusLine" in layer), {})
+    entry: Json = next((layer["statusLine"] for layer in layers if "statusLine" in layer), {})
     return loose.text(entry.get("command"))
 
 

@@ -47,7 +47,7 @@ def editing(session: str, subagent: str, now: float) -> Iterator[Marks]:
 
 
 def claim_loop_mark(mark: str, session: str) -> bool:
-    """Return whether `session` is the first to show this mark. Clients that it starts inherit the mark too."""
+    """Return whether `session` is the first to show this mark. Clients that it starts inherit it."""
     link = os.path.join(_usable_folder(), f"loop-{text.checksum(mark)}")
     with suppress(FileExistsError):
         os.symlink(_file_name(session), link)

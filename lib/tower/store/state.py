@@ -1,10 +1,11 @@
 """The state file: each account's readings. It is replaced whole, so readers need no lock.
 
-The state folder does not outlast a reboot, so every write also goes to a copy in the data folder, which stands in
-while the state file is missing.
+The state folder does not outlast a reboot, so every write also goes to a copy in the data folder, which
+stands in while the state file is missing.
 
 A reading belongs to a login. Each entry under `accounts` is for one config folder and names its login. When
-another login takes the folder over, the entry moves to `other_logins`, where it is found if its owner returns.
+another login takes the folder over, the entry moves to `other_logins`, where it is found if its owner
+returns.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ class State:
         return found
 
     def readings(self, account: Account) -> dict[str, Reading]:
-        """Return the login's newest reading of each window. Some may be past their reset: see `quota.current`."""
+        """Return the login's newest reading of each window, even if past its reset: see `quota.current`."""
         readings: dict[str, Reading] = {}
         for entry in self._entries_of(account):
             readings = merge.newest(state_format.readings(entry), preferred=readings)
@@ -140,7 +141,7 @@ def problem() -> str | None:
 
 
 def load() -> State:
-    """Return the state file's contents or, if it is missing, spoilt or unusable, those of its lasting copy."""
+    """Return the state file's contents or, if it is missing or unusable, those of its lasting copy."""
     document = {} if problem() else _parse(path())
     if not document and os.path.isfile(_copy_path()):
         document = _parse(_copy_path())

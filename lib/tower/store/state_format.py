@@ -1,4 +1,4 @@
-"""Readings and marks to and from JSON. People edit these files, so a value that makes no sense is left out."""
+"""Readings and marks to and from JSON. People edit them, so a value that makes no sense is left out."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def marks_json(marks: Marks) -> Json:
         "occasion_at": marks.occasion_at and times.iso(marks.occasion_at),
         "claims": " ".join(marks.claims),
     }
-    kept = {name: value for name, value in fields.items() if value}
+    kept: Json = {name: value for name, value in fields.items() if value}
     if marks.stalled_at is not None:
         kept["stalled_at"] = marks.stalled_at
     return kept

@@ -48,7 +48,8 @@ _COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_toke
 def context_tokens(usage: Json) -> int:
     """Return the size of the context, from a reply's usage.
 
-    A reply can take several passes, whose counts the top level adds up for the bill. The size is the last one's.
+    A reply can take several passes, whose counts the top level adds up for the bill. The size is the last
+    one's.
     """
     iterations = map(loose.obj, loose.items(usage.get("iterations")))
     sizes = [_size(iteration) for iteration in iterations if iteration.get("type") == "message"]
@@ -139,7 +140,7 @@ def _is_enabled(settings: list[Json], env: Mapping[str, str]) -> bool:
 
 
 def _window_in(layer: Json, model: str) -> int | str | None:
-    """In one file, the model's id outranks its alias, which outranks the top level. Only the two take `auto`."""
+    """The model's id outranks its alias, which outranks the top level. The top level cannot be `auto`."""
     by_model = loose.obj(layer.get("modelSettings"))
     alias = None if models.is_older(model) else models.family(model)
     for key in (models.plain_id(model), alias):

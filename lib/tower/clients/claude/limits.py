@@ -32,7 +32,8 @@ def window_of_scope(name: str) -> str | None:
 def figures(info: Json) -> dict[str, Figure]:
     """Return every window's figure.
 
-    `usageScopes` and `unifiedWindows` are marked internal. Without them, the top level still tells of one window.
+    `usageScopes` and `unifiedWindows` are marked internal. Without them, the top level still tells of one
+    window.
     """
     scopes = loose.obj(info.get("usageScopes"))
     claimed = loose.obj(scopes.get("claimed"))

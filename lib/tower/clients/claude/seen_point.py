@@ -1,7 +1,8 @@
 """What Claude Code itself shows of its compaction point, which outranks what `compaction` expects.
 
-It shows the point in three ways: by the percentage that it gives the statusline, by a remark when it raises the
-window, and by compacting. Each function here takes the correction that stood, and returns the one that stands.
+It shows the point in three ways: by the percentage that it gives the statusline, by a remark when it raises
+the window, and by compacting. Each function here takes the correction that stood, and returns the one that
+stands.
 """
 
 from __future__ import annotations
@@ -34,7 +35,8 @@ def after_percentage(
 ) -> SeenPoint | None:
     """Heed the statusline's percentage, which is of the compaction window and rounded to a whole number.
 
-    It gives a range of points. If the one in force is outside that range, the range's low end takes its place.
+    It gives a range of points. If the one in force is outside that range, the range's low end takes its
+    place.
     """
     limit = compaction.model_window(usage, env)
     if not 1 <= percent < 100:

@@ -50,7 +50,7 @@ def paths(folder: str) -> list[str]:
 
 
 def found(folder: str) -> list[File]:
-    """Return those of `paths` that exist, each once, and with the faults for which the client would skip it."""
+    """Return those of `paths` that exist, each once, with any faults for which the client skips it."""
     by_real_path = {os.path.realpath(path): path for path in paths(folder) if os.path.exists(path)}
     return [_load(path) for path in by_real_path.values()]
 
@@ -81,7 +81,7 @@ def _load(path: str) -> File:
 
 
 def _repository_root(start: str) -> str:
-    """Return the root of the git repository around `start`, or `start`. A linked work tree has its main one's."""
+    """Return the root of the git repository around `start`, or `start`. Linked work trees share one root."""
     folder = os.path.realpath(start)
     while not os.path.exists(os.path.join(folder, ".git")):
         if folder == os.path.dirname(folder):

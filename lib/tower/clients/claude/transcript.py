@@ -1,4 +1,4 @@
-"""What the end of a transcript shows: the client's count of the context, a refusal, and signs of compaction."""
+"""What the end of a transcript shows: the size of the context, a refusal, and signs of compaction."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Tail(NamedTuple):
 
 
 def path_of(transcript: str, subagent: str) -> str:
-    """Return a subagent's own transcript, or the main thread's. A subagent's hooks are given only the latter."""
+    """Return a subagent's own transcript, or the main thread's. Hooks are given only the latter."""
     if not subagent:
         return transcript
     name = f"agent-{subagent}.jsonl"
@@ -47,7 +47,7 @@ def size_of(path: str) -> int:
 def wait_for_reply(
     transcript: str, subagent: str, tool_ids: list[str], stalled_at: int | None
 ) -> tuple[Tail, int | None]:
-    """Wait a moment for the reply that called these tools. Return the tail, and the file's size if it never came.
+    """Wait for the reply that called these tools. Return the tail, and the file's size if it never came.
 
     A file that is still `stalled_at` the same size as after the last vain wait is not waited for again.
     """
@@ -67,7 +67,7 @@ def wait_for_reply(
 
 
 def tail(path: str, *, main: bool) -> Tail:
-    """Read backwards to the last reply. An API error leaves a reply that counts zero, which measures nothing."""
+    """Read backwards to the last reply. The reply of an API error counts zero, and is passed over."""
     if not os.path.isfile(path):
         return Tail()
     refusal = None

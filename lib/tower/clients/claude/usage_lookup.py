@@ -1,7 +1,7 @@
 """Asking Claude Code for the account's usage, which includes the models' own weekly windows.
 
-The client is started outside every project for its `get_usage` request. It may answer from a cache of its own,
-up to an hour old, and does not say so. The figures are therefore dated by its record of its last fetch.
+The client is started outside every project for its `get_usage` request. It may answer from a cache of its
+own, up to an hour old, and does not say so. The figures are therefore dated by its record of its last fetch.
 """
 
 from __future__ import annotations
