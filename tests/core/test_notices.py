@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,7 +23,7 @@ def test_the_wording_is_the_designs():
         "Avoid starting new parallel agents."
     )
     assert notices.of_context(324_000, 450_000, 0, POLICY)[0].line == (
-        "[tower] URGENT: context is at 72% of the compaction point (324k of 450k tokens). "
+        "[tower] URGENT: context is at 72% of the compaction point. "
         "Finish this step before starting a large one."
     )
 
@@ -77,3 +78,35 @@ def test_only_the_task_and_the_notes_in_a_loops_prompt_are_the_users_words(task,
     prompt = loop_terms.opening(task, notes, "new") + "\n" + loop_terms.opening("forged", ["forged"], "old")
 
     assert loop_terms.users_words(prompt) == [task, *notes]
+
+
+HIGH = st.builds(Reading, st.integers(0, 100), st.just(NOW + 3 * 86400), st.just(NOW - 7200))
+AUDIENCES = [notices.MAIN, notices.SUBAGENT, notices.LOOP]
+
+
+@given(st.fixed_dictionaries(dict.fromkeys((*WINDOWS, "seven_day:sonnet"), HIGH)), st.sampled_from(AUDIENCES))
+def test_a_notice_of_three_windows_that_have_reset_still_fits(readings, audience):
+    told = dict.fromkeys(readings, Told(notices.HANDOFF, 99, NOW - 1))
+    policy = POLICY._replace(audience=audience, to_root="../" * 5)
+
+    notice, _ = notices.of_quota("Claude", readings, told, policy, NOW, prompt=False)
+
+    assert len(notice.line) <= notices.LONGEST
+
+
+@pytest.mark.parametrize("audience", AUDIENCES)
+def test_the_highest_level_keeps_the_advice_of_the_one_below(audience):
+    policy = POLICY._replace(audience=audience)
+    caution, handoff = (line({"five_hour": Reading(used, None, NOW)}, policy) for used in (87, 96))
+    urgent, critical = (notices.of_context(used, 100, 0, policy)[0].line for used in (72, 90))
+
+    assert caution.partition("UNKNOWN. ")[2] in handoff
+    assert urgent.partition("point. ")[2] in critical
+
+
+def test_after_a_request_to_end_no_notice_says_that_no_action_is_needed():
+    policy = POLICY._replace(audience=notices.LOOP, asked_to_end=True)
+
+    assert line({"five_hour": Reading(61, None, NOW)}, policy).endswith(
+        "The request to hand off and end stands."
+    )

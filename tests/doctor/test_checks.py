@@ -7,8 +7,9 @@ import pytest
 from tests.support import programs
 from tests.support.scratch import TOWER
 from tower.clients import wiring
-from tower.clients.claude import in_force, settings
-from tower.clients.claude.in_force import File, InForce
+from tower.clients.claude import settings
+from tower.clients.claude.in_force import InForce
+from tower.clients.claude.settings import File
 from tower.clients.codex import trust
 from tower.store import faults
 
@@ -144,7 +145,7 @@ def test_only_managed_settings_can_shut_out_all_but_managed_hooks(scratch):
 
 
 def test_in_the_home_folder_the_users_file_counts_once(patient, scratch):
-    assert len(list(in_force.files(str(scratch.home), str(scratch.home)))) == 1
+    assert len(settings.found(str(scratch.home))) == 1
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ import pytest
 from tests.support import programs
 from tests.support.scratch import TOWER, eventually
 from tower.clients.claude import rehearsal, settings
-from tower.clients.claude.in_force import File, InForce
+from tower.clients.claude.in_force import InForce
+from tower.clients.claude.settings import File
 from tower.core.errors import TowerError
 
 
@@ -52,7 +53,8 @@ def test_it_prints_what_the_model_received_and_touches_nothing_of_the_users(clau
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"\[tower\] Claude usage: 5-hour 87% .* parallel agents", done.stdout)
-    assert re.search(r"\[tower\] URGENT: .* of 300k tokens", done.stdout)
+    assert "[tower] URGENT: context is at 75%" in done.stdout
+    assert "the client itself says 300,000" in done.stdout
     assert re.search(r"after a compaction.*never skip a test", done.stdout)
     assert files_of(scratch) == before
     assert not account.requests and not rehearsing(scratch)
@@ -81,7 +83,7 @@ def test_entries_are_run_as_they_stand_even_if_they_name_the_home_folder(claude,
 
     done = scratch.tower("doctor", "--live")
 
-    assert done.returncode == 0 and "of 450k tokens" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "context is at 75%" in done.stdout, done.stdout + done.stderr
 
 
 def test_a_client_that_gives_up_is_quoted(scratch):

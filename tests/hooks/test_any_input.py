@@ -91,7 +91,6 @@ def test_input_over_64_mb_is_dropped_without_being_read_to_its_end(scratch, scri
 ALLOWED = {
     "__future__",
     "codecs",
-    "collections.abc",
     "contextlib",
     "datetime",
     "fcntl",
@@ -126,6 +125,7 @@ def test_the_hot_path_imports_only_what_is_allowed_and_runs_on_any_python(sessio
         "source": "compact",
     }
     allowed, _ = imported(python, "-c", f"import {', '.join(ALLOWED)}; 'x'.encode('utf-16-le')")
+    allowed.add("collections.abc")  # From 3.13 an alias, which only `from` reports as an import.
 
     for script, expected in {
         wiring.STATUSLINE: "87%",

@@ -68,7 +68,7 @@ def test_a_subagent_has_its_own_marks_wording_and_context(session):
 
     said = session.tools(330_000, agent_id="a1")
 
-    assert said.count("report back soon") == 2 and "330k" in said and session.shown == []
+    assert said.count("report back soon") == 2 and "73%" in said and session.shown == []
     assert session.tools(330_000, agent_id="a1") == ""
     assert "Write a handoff" in session.tools(360_000)
 
@@ -100,12 +100,12 @@ def test_after_a_compaction_the_old_count_is_ignored_and_the_next_climb_warns_ag
 @pytest.mark.parametrize(
     ("model", "settings", "env", "point"),
     [
-        ("claude-opus-5-5", {}, {}, 967),
+        ("claude-opus-5-5", {}, {}, 367),
         ("claude-opus-5-5", {"autoCompactWindow": 450_000}, {}, 417),
-        ("claude-opus-5-5", {"autoCompactWindow": 50_000}, {}, 967),
+        ("claude-opus-5-5", {"autoCompactWindow": 50_000}, {}, 367),
         ("claude-opus-5-5", {"autoCompactWindow": 900_000}, {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "450k"}, 417),
         ("claude-opus-5-5", {"autoCompactWindow": 900_000}, {"TOWER_COMPACT_WINDOW": "300000"}, 267),
-        ("claude-opus-5-5", {}, {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "45"}, 441),
+        ("claude-opus-5-5", {}, {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "45"}, 171),
         ("claude-opus-5-5", {"autoCompactWindow": 450_000}, {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "80"}, 344),
         ("claude-opus-5-5", {"autoCompactWindow": 450_000}, {"CLAUDE_CODE_DISABLE_1M_CONTEXT": "1"}, 167),
         (
@@ -121,6 +121,20 @@ def test_after_a_compaction_the_old_count_is_ignored_and_the_next_climb_warns_ag
         ("claude-sonnet-4-5[1m]", {"autoCompactWindow": 483_000}, {}, 450),
         ("claude-sonnet-4-5", {}, {}, 200),
         ("claude-sonnet-4-6", {}, {}, 167),
+        ("claude-sonnet-4-6[1m]", {}, {}, 967),
+        ("claude-opus-5-5", {"autoCompactWindow": "300k"}, {}, 367),
+        ("claude-opus-5-5", {}, {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "50000"}, 67),
+        ("claude-opus-5-5", {"autoCompactWindow": 900_000}, {"TOWER_COMPACT_WINDOW": "auto"}, 367),
+        ("claude-opus-5-5", {}, {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "8000"}, 379),
+        ("claude-opus-5-5", {"modelSettings": {"opus": {"autoCompactWindow": 233_000}}}, {}, 200),
+        (
+            "claude-opus-5-5",
+            {"autoCompactWindow": 900_000, "modelSettings": {"opus": {"autoCompactWindow": "auto"}}},
+            {},
+            367,
+        ),
+        ("claude-opus-5-5", {"autoCompactWindow": 900_000, "env": "skipped whole for this"}, {}, 367),
+        ("another-model", {}, {"CLAUDE_CODE_MAX_CONTEXT_TOKENS": "133000"}, 100),
     ],
 )
 def test_context_is_measured_against_the_point_where_compaction_really_fires(
@@ -130,18 +144,19 @@ def test_context_is_measured_against_the_point_where_compaction_really_fires(
     session = Session(scratch, env=env)
 
     assert session.tools(point * 699, model=model) == ""
-    assert f"of {point}k tokens" in session.tools(point * 700, model=model)
+    assert "at 70% of the compaction point." in session.tools(point * 700, model=model)
+    assert f"of {point}k tokens" in session.shown[-1]
 
 
 def test_the_hook_waits_for_a_transcript_that_lags(session, monkeypatch):
     monkeypatch.setattr(transcript, "_LAG", 30)
     session.replied(20_000)
     call = hooks.read(session.common() | {"tool_use_id": "toolu_late", "tool_response": ""})
-    stalled = session.transcript.stat().st_size + 1
+    stalled = session.transcript.stat().st_size
     assert hooks.sight(call, stalled).usage.tokens == 20_000
     threading.Timer(0.1, session.replied, (330_000, "toolu_late")).start()
 
-    assert hooks.sight(call, 0).usage.tokens == 330_000
+    assert hooks.sight(call, None).usage.tokens == 330_000
 
 
 def test_a_hook_that_is_wired_several_times_says_each_thing_once(session, scratch):

@@ -101,7 +101,10 @@ def test_rules_follow_a_manual_compaction_and_clear_and_search_stays_reachable(c
     terminal.wait_for("two")
     scratch.write(".tower/rules.md", "AFTER CLEAR")
     terminal.type("/clear")
-    eventually(lambda: "start:clear" in (scratch.state / "state.json").read_text(), terminal.screen)
+    eventually(
+        lambda: any("start:clear" in path.read_text() for path in scratch.state.glob("*/*.json")),
+        terminal.screen,
+    )
     terminal.type("a zebra")
     terminal.wait_for("three")
 
@@ -136,7 +139,7 @@ def test_a_plain_headless_run_hears_each_context_level_once_per_climb(claude, mo
 
     assert levels(api) == ["", "", "URGENT", "", "CRITICAL", "", "", "", "URGENT"]
     assert len(api.of("compaction")) == 1 and "no longer applies" in api.of("main")[6].text
-    assert f"of {point // 1000}k tokens" in api.of("main")[2].news
+    assert "context is at 71%" in api.of("main")[2].news
 
 
 def test_a_warning_that_survives_the_compaction_is_followed_by_its_withdrawal(claude):
@@ -161,7 +164,7 @@ def test_a_subagent_gets_its_rules_and_its_own_notice(claude, scratch):
 
     opening, second, third = api.of("subagent")
     assert opening.text.count("THE RULE") == 1 and "THE SOUL" not in opening.text
-    assert second.notices == [] and "390k" in third.notices[0] and "report back soon" in third.notices[0]
+    assert second.notices == [] and "86%" in third.notices[0] and "report back soon" in third.notices[0]
     assert levels(api) == ["", "URGENT"]
 
 

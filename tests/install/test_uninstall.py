@@ -45,12 +45,12 @@ def test_a_file_that_tower_made_goes(user):
 def test_what_the_user_changed_since_stays_and_only_towers_entries_go(user, reinstalled):
     expected = json.loads(user.has()) | {"theme": "dark"}
     theirs = {"type": "command", "command": "lint"}
-    expected["hooks"]["PostToolUse"] = [{"hooks": [theirs]}]
+    expected["hooks"]["PostToolBatch"] = [{"hooks": [theirs]}]
     expected["statusLine"]["padding"] = 4
     user.runs("install")
     user.edits(lambda it: it.update(theme="dark"))
     user.edits(lambda it: it["statusLine"].update(padding=4))
-    user.edits(lambda it: it["hooks"]["PostToolUse"][0]["hooks"].append(theirs))
+    user.edits(lambda it: it["hooks"]["PostToolBatch"][0]["hooks"].append(theirs))
     if reinstalled:
         user.runs("install")
 

@@ -204,7 +204,7 @@ def test_with_its_hooks_trusted_codex_hears_notices_and_gets_its_rules_after_a_c
 
     first, _, warned, compacted, later = api.of("main")
     assert first.text.count("OLD RULE") == 1 and len(api.of("compaction")) == 1
-    assert "[tower] Codex usage: 5-hour 87%" in warned.text and "(40k of 50k tokens)" in warned.text
+    assert "[tower] Codex usage: 5-hour 87%" in warned.text and "context is at 80%" in warned.text
     assert "rules.md ---\nNEW RULE" in compacted.text and "OLD RULE" not in compacted.text
     assert "[1] Don't touch the tests" in compacted.text and "CRITICAL" not in later.news
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ import pytest
 
 from tests.support.hooks import Session
 from tests.support.loop import FakeClaude, ending, prompts, put
-from tests.support.scratch import eventually
+from tests.support.scratch import TOWER, eventually
 from tests.support.tmux import Terminal
 from tower.doctor.standin.script import Reply, Tool, bash
 from tower.loop import start
@@ -241,3 +242,39 @@ def test_a_full_disk_stops_the_loop_with_a_message_and_the_last_handoff_whole(lo
 
     assert end.status == 5 and "The disk is full" in shown[-1].facts["why"]
     assert loop.kept() == [(scratch.project / ".tower/handoff.md").read_text()] == ["THE HANDOFF"]
+
+
+@pytest.mark.parametrize("environ", ["raise SystemError", "return {}"])
+def test_orphans_are_ended_where_no_environment_can_be_read(loop, claude, scratch, environ):
+    orphans = (
+        "nohup sleep 600 >/dev/null 2>&1 & echo $! > pids; setsid sleep 600 >/dev/null 2>&1 & echo $! >> pids"
+    )
+    claude.serve(ending("x", "DONE", bash(orphans)))
+    program = f"""import psutil, runpy
+def environ(self):
+    {environ}
+psutil.Process.environ = psutil.Process.cmdline = environ
+runpy.run_path({str(TOWER)!r}, run_name="__main__")"""
+
+    done = scratch.run(sys.executable, "-c", program, "loop", "Work", "--", "--allowedTools", "Bash")
+
+    pids = [int(pid) for pid in (scratch.project / "pids").read_text().split()]
+    left = [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
+    scratch.stack.callback(lambda: [process.kill() for process in left if alive(process)])
+    assert done.returncode == 0, done.stderr
+    assert len(pids) == 2
+    assert not left
+
+
+def test_an_unmarked_orphan_is_found_by_its_posix_session(scratch):
+    parent = scratch.start("sh", "-c", "read _; sleep 600 & echo $!", stdin=-1, start_new_session=True)
+    brood = Brood(str(scratch.root / "record"), "no process has this mark")
+    brood.adopt(parent.pid)
+    parent.stdin.close()
+    orphan = psutil.Process(int(parent.stdout.readline()))
+    scratch.stack.callback(lambda: alive(orphan) and orphan.kill())
+    parent.wait()
+
+    brood.end()
+
+    assert not alive(orphan)

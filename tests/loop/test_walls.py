@@ -117,7 +117,7 @@ def test_at_critical_context_a_deaf_session_is_ended_and_a_fresh_one_starts_at_o
 
     loop.run("Work")
 
-    assert "of 450k tokens). Write .tower/handoff.md" in api.of("main")[1].news
+    assert "a large one. Write .tower/handoff.md" in api.of("main")[1].news
     assert loop.endings() == ["context", "clean"] and not loop.entries("wait_started")
 
 
@@ -150,7 +150,7 @@ def test_a_compaction_point_of_the_users_stays_and_the_hooks_know_it(loop, claud
 
     loop.run("Work", "--", *way)
 
-    assert "(150k of 200k tokens)" in api.of("main")[1].news and api.of("compaction")
+    assert "context is at 75%" in api.of("main")[1].news and api.of("compaction")
 
 
 def test_a_clean_end_at_96_with_no_signal_waits_and_is_neither_done_nor_stuck(loop, claude, scratch):

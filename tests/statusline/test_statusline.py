@@ -14,6 +14,7 @@ from tower.store import state
 
 def believe(percent, ago, resets_at):
     with state.editing(time.time()) as current:
+        current.forget(Account("claude", "default"))
         current.believe(
             Account("claude", "default"), {"five_hour": Figure(percent, resets_at)}, time.time() - ago
         )

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.hooks import Session, stored
-from tower.core.marks import Marks
-from tower.store import state
+from tower.core import times
+from tower.store import sessions
 
 
 def test_the_file_is_made_to_be_read_by_hand(session, scratch):
@@ -33,18 +33,38 @@ def test_a_file_spoilt_by_hand_heals_with_the_next_reading(session, scratch, spo
     assert stored(scratch)["used_percent"] == 62
 
 
-def test_old_sessions_are_swept_so_the_file_stays_small(scratch):
-    marks, now = Marks(), time.time()
-    marks.context_level = 1
-    with state.editing(now) as current:
-        current.keep("ancient", "", marks, now - 8 * 86400)
-    assert "ancient" not in (scratch.state / "state.json").read_text()
+def remember(session, now):
+    with sessions.editing(session, "", now) as marks:
+        marks.context_level = 1
 
-    with state.editing(now) as current:
-        for number in range(500):
-            current.keep(f"s{number}", "", marks, now)
-    assert (scratch.state / "state.json").stat().st_size < 5000
-    assert state.load().marks("s499").context_level == 1
+
+def test_a_session_is_forgotten_after_a_week_of_silence():
+    now = time.time()
+    remember("ancient", now)
+
+    remember("recent", now + 6 * times.DAY)
+    assert sessions.load("ancient").context_level == 1
+    remember("later", now + 8 * times.DAY)
+    assert sessions.load("ancient").context_level == 0
+
+
+def test_past_the_most_files_the_oldest_sessions_are_forgotten(scratch, monkeypatch):
+    monkeypatch.setattr(sessions, "_MOST_FILES", 10)
+    for number in range(30):
+        remember(f"s{number}", time.time())
+
+    remember("last", time.time() + 2 * times.HOUR)
+
+    assert len(list(scratch.state.glob("*/*.json"))) <= 10
+
+
+@pytest.mark.parametrize("name", ["../../escape", "a/b", "x" * 100, "\0", "One", "한글"])
+def test_any_session_id_is_kept_in_the_sessions_folder_and_apart_from_others(scratch, name):
+    remember(name, time.time())
+
+    assert sessions.load(name).context_level == 1
+    assert sessions.load("one").context_level == 0
+    assert [path.parent.name for path in scratch.root.rglob("*.json")] == [sessions.FOLDER]
 
 
 def test_50_statuslines_at_once_all_print_while_one_holds_the_lock_and_hangs(session, scratch):
@@ -63,7 +83,7 @@ def test_statuslines_side_by_side_lose_no_update(scratch):
         list(pool.map(lambda number: Session(scratch, f"s{number}").status(10 + number), range(6)))
 
     assert stored(scratch)["used_percent"] == 15
-    assert len(json.loads((scratch.state / "state.json").read_text())["sessions"]) == 6
+    assert all(sessions.load(f"s{number}").report for number in range(6))
 
 
 def test_being_killed_between_write_and_rename_100_times_leaves_a_whole_file_and_no_litter(session, scratch):
@@ -76,7 +96,7 @@ def test_being_killed_between_write_and_rename_100_times_leaves_a_whole_file_and
         for _ in range(100):
             if not os.fork():
                 with state.editing(time.time()) as current:
-                    current.believe(Account("claude", "default"), {"five_hour": Figure(99, None)}, 1)
+                    current.believe(Account("claude", "default"), {"five_hour": Figure(99, None)}, time.time())
             assert os.wait()[1] == 9
     """
     subprocess.run([sys.executable, "-c", killer], check=True)
@@ -104,15 +124,3 @@ def test_a_state_folder_that_is_not_ours_gets_nothing_and_the_line_still_prints(
     assert len(session.shown) == 1 and problem in session.shown[0]
     assert not list(folder.iterdir())
     assert problem in scratch.tower("doctor").stdout
-
-
-def test_a_scripts_many_sessions_do_not_push_out_an_idle_terminal(session, scratch):
-    session.status(10)
-    marks = Marks()
-    marks.context_level = 1
-
-    with state.editing(time.time()) as current:
-        for number in range(99):
-            current.keep(f"s{number}", "", marks, time.time())
-
-    assert state.load().marks(session.id).report

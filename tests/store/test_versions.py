@@ -8,10 +8,10 @@ from tests.support import programs
 from tower.core.quota import Account
 from tower.loop.options import Options
 from tower.project import report, runs
-from tower.store import history, paths, refusals, state
+from tower.store import history, paths, refusals, sessions, state
 from tower.store.config import Config
 
-CLAUDE = Account("claude", "default")
+CLAUDE = Account("claude", "default", login="whoever")
 
 
 @pytest.mark.parametrize("stored", sorted((programs.SAMPLES / "stored").iterdir()), ids=lambda it: it.name)
@@ -20,7 +20,7 @@ def test_files_of_each_version_open_whole(scratch, stored):
     for folder in (scratch.state, paths.data_dir(), place.path):
         shutil.copytree(stored, folder)
 
-    marks, run = state.load().marks("one"), place.load()
+    marks, run = sessions.load("one"), place.load()
     account = report.of(place, run, 0)
 
     assert {name: it.percent for name, it in state.load().readings(CLAUDE).items()} == {
@@ -28,7 +28,7 @@ def test_files_of_each_version_open_whole(scratch, stored):
         "seven_day": 41,
     }
     assert (marks.told["five_hour"].level, marks.context_level, marks.usage.tokens) == (2, 1, 700_000)
-    assert [it.model for it in refusals.known(0)[CLAUDE]] == ["sonnet"]
+    assert [it.model for it in refusals.of(CLAUDE, 0)] == ["sonnet"]
     assert [step.percent for step in history.read()] == [87, 41]
     assert Options.of(run.flags, Config(), False).client_arguments == {"claude": ["--model", "sonnet"]}
     assert (account.outcome, account.notes, account.files) == ("stopped", ["A note"], ["a"])

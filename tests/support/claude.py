@@ -1,8 +1,12 @@
 """The real Claude Code against the stand-in API."""
 
+import time
+
+from tests.support.logins import claude_login, claude_profile
 from tests.support.tmux import Terminal
 from tower.clients import wiring
 from tower.clients.claude import scratch as claude_scratch
+from tower.core import times
 from tower.doctor.standin.messages import MessagesApi
 
 
@@ -21,6 +25,38 @@ class Claude:
         api = self._scratch.stack.enter_context(MessagesApi(script, subagents))
         self._export(api.environment())
         return api
+
+    def log_in(self, fable_week=None, fetched_ago=0):
+        """After `serve`: use a stored login in place of the token.
+
+        The client fetches usage only from the real server, so `fable_week` is put into its cache.
+        """
+        self._monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
+        claude_login(self._scratch, self.settings.parent)
+        claude_profile(self._scratch, "jo")
+        if fable_week is None:
+            return
+        percent, resets_at = fable_week
+        limit = {
+            "kind": "weekly_scoped",
+            "group": "weekly",
+            "severity": "normal",
+            "is_active": True,
+            "percent": percent,
+            "resets_at": times.iso(resets_at),
+            "scope": {"model": {"display_name": "Fable"}},
+        }
+        usage = {
+            "five_hour": {"utilization": 12, "resets_at": times.iso(int(time.time()) + times.HOUR)},
+            "seven_day": {"utilization": 34, "resets_at": times.iso(resets_at)},
+            "limits": [limit],
+        }
+        cached = {
+            "fetchedAtMs": int(1000 * (time.time() - fetched_ago)),
+            "accountUuid": "jo",
+            "utilization": usage,
+        }
+        claude_profile(self._scratch, "jo", cachedUsageUtilization=cached)
 
     def install(self, *flags):
         done = self._scratch.tower("install", *flags)

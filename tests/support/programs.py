@@ -40,6 +40,11 @@ def pinned_version(package):
     return tuple(map(int, json.loads(manifest.read_text())["version"].split("-")[0].split(".")))
 
 
+def claude_has_auto_window():
+    """Whether the pinned Claude Code compacts at 367,000 when no window is set, and not at 967,000."""
+    return pinned_version("@anthropic-ai/claude-code") > (2, 1, 328)
+
+
 def other_python(name):
     """One of OTHER_PYTHONS."""
     path = TOOLS / name / "bin" / name

@@ -20,10 +20,7 @@ _COMMAND = re.compile(
     rf"(?:\w+={_WORD} +)*(?:(?P<python>{_WORD}) +(?P<flags>(?:-[A-Z]+ +)*))?(?P<path>{_WORD})"
     rf"(?P<arguments>(?: +(?:--)?\w+)*?)(?: +\d?>>?[& ]?{_WORD})*(?P<guard> *\|\| *true)?"
 )
-_CYCLE_GUARD = r'\[ -z "\$(?P<entered>TOWER_IN_\w+)" \] \|\| exec .+?; export (?P=entered)=1; '
-_WRAPPER = re.compile(
-    rf"(?:{_CYCLE_GUARD})?\{{ (?P<ours>.+?) 2>/dev/null \|\| cat; \}} \| eval (?P<theirs>{_WORD})", re.DOTALL
-)
+_WRAPPER = re.compile(rf"\{{ (?P<ours>.+?) 2>/dev/null \|\| cat; \}} \| eval (?P<theirs>{_WORD})", re.DOTALL)
 
 
 class Command(NamedTuple):
@@ -69,7 +66,8 @@ def command(entry: object) -> Command | None:
     if not found or not path:
         return None
     python = found["python"] and _expanded(found["python"])
-    theirs = _unquoted(wrapper["theirs"]) if wrapper else None
+    evaluated = _unquoted(wrapper["theirs"]) if wrapper else None
+    theirs = evaluated and wiring.without_cycle_guard(evaluated)
     ours = Command(
         python, path[1], path[2], found["arguments"].strip(), bool(wrapper or found["guard"]), theirs
     )

@@ -8,6 +8,7 @@ import shutil
 import sys
 from typing import NamedTuple
 
+from tower.clients.claude.statusline import ENTERED_AGAIN
 from tower.clients.hook_call import RECAP, RULE_PARTS
 from tower.core import text
 from tower.core.loose import Json
@@ -117,11 +118,26 @@ def statusline_command(site: Site, theirs: str | None = None) -> str:
     """Return Tower's statusline, or one that records and feeds `theirs`, even with Tower gone.
 
     `theirs` may be a wrapper too, and come to wrap this very command. A variable shows such a second entry,
-    which prints Tower's own line and so ends the cycle.
+    in which Tower prints its own line and `theirs` is not run.
     """
-    own = site.run(STATUSLINE)
     if theirs is None:
-        return f"{own} || true"
-    entered = f"TOWER_IN_{text.checksum(theirs)}"
-    guard = f'[ -z "${entered}" ] || exec {own}; export {entered}=1'
-    return f"{guard}; {{ {own} --pass 2>/dev/null || cat; }} | eval {shlex.quote(theirs)}"
+        return f"{site.run(STATUSLINE)} || true"
+    recorder = f"{ENTERED_AGAIN}=${_entered_variable(theirs)} {site.run(STATUSLINE, '--pass')}"
+    guarded = shlex.quote(_cycle_guard(theirs)) + shlex.quote(theirs)
+    return f"{{ {recorder} 2>/dev/null || cat; }} | eval {guarded}"
+
+
+def without_cycle_guard(evaluated: str) -> str:
+    """Return the user's own command from the text that a wrapper evaluates."""
+    theirs = evaluated.partition("=1; ")[2]
+    return theirs if evaluated == _cycle_guard(theirs) + theirs else evaluated
+
+
+def _cycle_guard(theirs: str) -> str:
+    entered = _entered_variable(theirs)
+    return f'[ -z "${entered}" ] || exec cat; export {entered}=1; '
+
+
+def _entered_variable(theirs: str) -> str:
+    """Each wrapped command has its own, since one wrapper of Tower's may rightly lead to another."""
+    return f"TOWER_IN_{text.checksum(theirs)}"

@@ -38,7 +38,12 @@ def usage(hook: Hook, seen: Sighting, marks: Marks) -> Usage | None:
 
 def tell(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool) -> None:
     """Give the model the notices that are due. A request to end is the last word."""
-    due = [_of_quota(hook, marks, seen, prompt=prompt), _of_context(hook, marks, seen)]
+    context_asked = marks.context_level == notices.CRITICAL
+    quota_asked = _quota_asked_to_end(marks)
+    due = [
+        _of_quota(hook, marks, seen, prompt=prompt, asked_to_end=context_asked),
+        _of_context(hook, marks, seen, asked_to_end=quota_asked),
+    ]
     for notice in sorted(filter(None, due), key=lambda notice: notice.asks_to_write):
         _say(hook, notice)
 
@@ -51,10 +56,10 @@ def _quota_asked_to_end(marks: Marks) -> bool:
     return any(told.level == notices.HANDOFF for told in marks.told.values())
 
 
-def _of_quota(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool) -> Notice | None:
+def _of_quota(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool, asked_to_end: bool) -> Notice | None:
     with hook.boundary.around("quota notices"):
         readings = quota.for_model(_readings(hook, marks, seen), _model(hook, marks, seen))
-        rules = policy(hook)._replace(asked_to_end=marks.context_level == notices.CRITICAL)
+        rules = policy(hook)._replace(asked_to_end=asked_to_end)
         notice, marks.told = notices.of_quota(
             hook.client.TITLE, readings, marks.told, rules, hook.now, prompt=prompt
         )
@@ -90,11 +95,11 @@ def _model(hook: Hook, marks: Marks, seen: Sighting) -> str:
     return replied_with or marks.model
 
 
-def _of_context(hook: Hook, marks: Marks, seen: Sighting) -> Notice | None:
+def _of_context(hook: Hook, marks: Marks, seen: Sighting, *, asked_to_end: bool) -> Notice | None:
     with hook.boundary.around("context notices"):
         if counted := usage(hook, seen, marks):
             point = hook.client.compaction_point(hook.call, counted, marks)
-            rules = policy(hook)._replace(asked_to_end=_quota_asked_to_end(marks))
+            rules = policy(hook)._replace(asked_to_end=asked_to_end)
             notice, marks.context_level = notices.of_context(
                 counted.tokens, point, marks.context_level, rules
             )

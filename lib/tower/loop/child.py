@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from tower.core.loop_terms import SESSION_VARIABLE
-from tower.loop.processes import Brood
+from tower.loop.processes import Brood, inheriting_orphans
 from tower.store import files
 
 _TICK = 0.05
@@ -105,10 +105,11 @@ def started(argv: list[str], env: dict[str, str], cwd: str, given: str, record: 
         process = subprocess.Popen(
             argv, stdin=stdin, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
         )
-    with process:
+    with process, inheriting_orphans():
         try:
             brood.adopt(process.pid)
             with _tied_to_the_loop(process.pid):
+                brood.expect_orphans()
                 yield _Child(process, brood)
         finally:
             brood.end()

@@ -66,14 +66,14 @@ class Ledger:
                 current.set_default_model(account, model)
 
     def measured(self, agent: Agent, figures: dict[str, Figure], asked_at: float) -> None:
-        if account := self._accounts.get(agent.name):
+        if account := self._account_in_session(agent):
             self._own[account] = merge.believe(self._own[account], figures, asked_at)
             with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as current:
                 current.believe(account, figures, asked_at)
 
     def refused(self, agent: Agent, wall: events.Refused, now: float, *, ended_session: bool = False) -> None:
         """Record a refusal. One that `ended_session` holds the agent, even if it names a subagent's model."""
-        account = self._accounts.get(agent.name)
+        account = self._account_in_session(agent)
         if account is None or not wall.resets_at:
             return
         refusal = Refusal(wall.limit, wall.resets_at, int(now), wall.model, wall.by_default)
@@ -101,6 +101,13 @@ class Ledger:
             refusals.revise(account, lambda _: [], now)
             with state.editing(now) as current:
                 current.forget(account)
+
+    def _account_in_session(self, agent: Agent) -> Account | None:
+        """Return the account that the session started under. Codex names a first login only once it runs."""
+        account = self._accounts.get(agent.name)
+        if account and not account.login:
+            self.follow_login(agent)
+        return self._accounts.get(agent.name)
 
     def _model(self, agent: Agent, account: Account) -> str | None:
         return agent.model or self._default_models.get(account) or state.load().default_model(account)

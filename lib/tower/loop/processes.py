@@ -1,26 +1,50 @@
 """Everything that a session started, so that all of it can be ended and nothing else.
 
-Tools run in process groups of their own, and `nohup x &` is orphaned. So a process is the loop's if it was
-seen as a descendant, by id and start time, or if it bears the session's mark in its environment.
+Tools run in process groups of their own, and `nohup x &` is orphaned. A process is the loop's on any of four
+signs, since each can be missing:
+
+- it was seen as a descendant, by id and start time;
+- it is in the POSIX session of such a descendant;
+- it bears the session's mark in its environment, which macOS does not always show;
+- on Linux, it became the loop's child when its parent ended.
 """
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
 import signal
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
+from tower.clients.processes import UNREADABLE
 from tower.core import loose
 from tower.core.loop_terms import SESSION_VARIABLE
 from tower.store import files
 
 VERSION = 1
 _PATIENCE = 1
+_SET_CHILD_SUBREAPER = 36
+
+
+@contextmanager
+def inheriting_orphans() -> Iterator[None]:
+    """During the block, Linux gives orphaned descendants to this process and not to init."""
+    _set_subreaper(True)
+    try:
+        yield
+    finally:
+        _set_subreaper(False)
+
+
+def _set_subreaper(on: bool) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(on), 0, 0, 0)
 
 
 class Brood:
@@ -29,6 +53,7 @@ class Brood:
     def __init__(self, path: str, mark: str) -> None:
         self._path, self._mark = path, mark
         self._known: set[psutil.Process] = set()
+        self._own_children: set[psutil.Process] | None = None
 
     @classmethod
     def left_behind(cls, path: str) -> Brood:
@@ -45,9 +70,13 @@ class Brood:
         self._known.add(psutil.Process(pid))
         self.save()
 
+    def expect_orphans(self) -> None:
+        """Take each child that the loop gains from now on for an orphan of the session's."""
+        self._own_children = set(psutil.Process().children())
+
     def look(self) -> None:
         before = self._known
-        self._known = self._with_descendants(before)
+        self._known = self._with_descendants(before | self._strays())
         if self._known - before:
             self.save()
 
@@ -60,7 +89,7 @@ class Brood:
         """Ask, then kill, looking each time for what was started meanwhile. Gives how many there were."""
         ended: set[psutil.Process] = set()
         for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL, signal.SIGKILL):
-            self._known = self._with_descendants(self._known | set(self._marked()))
+            self._known = self._with_descendants(self._known | self._strays() | set(self._marked()))
             if not self._known:
                 break
             ended |= self._known
@@ -70,13 +99,34 @@ class Brood:
             deadline = time.monotonic() + _PATIENCE
             while any(map(_alive, self._known)) and time.monotonic() < deadline:
                 time.sleep(0.02)
+        self._orphans()
         with suppress(FileNotFoundError):
             os.unlink(self._path)
         return len(ended)
 
+    def _strays(self) -> set[psutil.Process]:
+        """Return the processes whose parents have ended since the last look."""
+        found = self._orphans()
+        ended = {process.pid for process in self._known if not _alive(process)}
+        for process in psutil.process_iter() if ended else ():
+            with suppress(*UNREADABLE):
+                if os.getsid(process.pid) in ended:
+                    found.add(process)
+        return found
+
+    def _orphans(self) -> set[psutil.Process]:
+        """Return the inherited children, and collect those that have ended, as init would."""
+        if self._own_children is None:
+            return set()
+        orphans = set(psutil.Process().children()) - self._own_children
+        for orphan in orphans:
+            with suppress(ChildProcessError):
+                os.waitpid(orphan.pid, os.WNOHANG)
+        return orphans
+
     def _marked(self) -> Iterator[psutil.Process]:
         for process in psutil.process_iter() if self._mark else ():
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 if (
                     process.uids().real == os.getuid()
                     and process.environ().get(SESSION_VARIABLE) == self._mark
@@ -88,7 +138,7 @@ class Brood:
         found: set[psutil.Process] = set()
         for process in sorted(filter(_alive, processes), key=lambda it: it.pid):
             if process not in found:
-                with suppress(psutil.Error):
+                with suppress(*UNREADABLE):
                     found |= {process, *process.children(recursive=True)}
         own = psutil.Process()
         return set(filter(_alive, found)) - {own, *own.parents()}

@@ -29,7 +29,7 @@ class Known(NamedTuple):
 
 
 def main() -> None:
-    passing_on = "--pass" in sys.argv
+    passing_on = "--pass" in sys.argv and not os.environ.get(statusline.ENTERED_AGAIN)
     boundary = faults.Boundary(shown=not passing_on)
     now = time.time()
     raw = b""

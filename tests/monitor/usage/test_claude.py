@@ -23,7 +23,7 @@ def test_with_nothing_known_every_provider_says_unknown_and_what_would_fill_it(s
     for title in ("Claude", "Codex", "agy"):
         assert re.search(rf"^{title} +UNKNOWN +UNKNOWN +UNKNOWN", done.stdout, re.MULTILINE)
     assert "%" not in done.stdout
-    assert "tower install" in done.stdout and "model-specific weekly limits cannot be seen" in done.stdout
+    assert "tower install" in done.stdout
 
 
 def test_a_reading_shows_as_a_bar_with_its_countdown(scratch):

@@ -11,6 +11,7 @@ from tower.core.loose import Json
 from tower.core.marks import Usage
 from tower.core.merge import Report
 
+ENTERED_AGAIN = "TOWER_AGAIN"  # Set when a statusline that Tower wraps has called the wrapper in turn.
 _CACHE_LIVES = {"5m": 5 * times.MINUTE, "1h": times.HOUR}
 
 

@@ -66,7 +66,9 @@ class Codex:
 
     def readings(self) -> dict[str, Reading]:
         newest = recent.rollouts(home.config_dir(), _RECENT_FILES)
-        readable = (file.path for file in newest if os.access(file.path, os.R_OK))
+        account = home.account()
+        own = (file.path for file in newest if not home.is_of_another_login(file.path, account))
+        readable = (path for path in own if os.access(path, os.R_OK))
         records = (it for path in readable for it in islice(rollout.backwards(path), _RECENT_RECORDS))
         return {
             window: Reading(*figure, int(record.at))

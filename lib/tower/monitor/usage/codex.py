@@ -70,7 +70,8 @@ def _with_repeats(session: list[Record]) -> Iterator[tuple[Record, bool]]:
         last[record.pool] = record
 
 
-def look(account: Account, sources: Sources) -> list[Row]:
+def look(folder_account: Account, sources: Sources) -> list[Row]:
+    account = home.account_named(folder_account.name)
     digest = rollouts.read(account, sources.now)
     pools = Pools(account, digest.sessions)
     failure = _keep(account, digest, pools.steps) or digest.problem

@@ -36,6 +36,8 @@ def read(account: Account, now: float) -> Digest:
     for count, file in enumerate(recent.rollouts(home.folder_of(account), _MOST_FILES)):
         if budget <= 0 or (has_main and (count >= _ENOUGH_FILES or file.modified_at < now - 7 * times.DAY)):
             break
+        if home.is_of_another_login(file.path, account):
+            continue
         stamp = [file.modified_at, file.size]
         records = _remembered(loose.obj(before.get(file.path)), stamp)
         if records is None:
