@@ -10,7 +10,7 @@ from tests.support.hooks import Session
 from tests.support.scratch import eventually
 from tower.clients.claude import compaction, control, seen_point, settings
 from tower.core.marks import SeenPoint, Usage
-from tower.doctor.standin.script import Reply, bash
+from tower.doctor.standin.script import Reply, Tool, bash
 
 
 def step(context, **fields):
@@ -145,12 +145,12 @@ def test_after_a_compaction_that_came_early_the_next_one_is_warned_of(claude):
 def test_a_window_that_the_client_raises_is_followed(claude):
     if not programs.claude_has_auto_window():
         pytest.skip("this client has no window that raises itself")
-    api = claude.serve([*map(step, (300_000, 380_000, 390_000, 500_000)), Reply()])
+    api = claude.serve([*map(step, (300_000, 380_000, 390_000, 520_000)), Reply()])
     claude.wire(["PostToolBatch"])
 
     claude.headless("work")
 
-    assert heard(api)[-1] == "URGENT: 83%"
+    assert heard(api)[-1] == "CRITICAL: 86%"
     assert not api.of("compaction")
 
 
@@ -189,3 +189,19 @@ def test_a_manual_compaction_says_nothing_of_the_point():
     record = {"type": "system", "compact_metadata": {"trigger": "manual", "pre_tokens": 120_000}}
 
     assert seen_point.after_record(None, 450_000, record, {}) is None
+
+
+def test_in_a_long_run_of_reads_each_notice_comes_with_the_reply_that_reached_its_level(claude, scratch):
+    contexts = range(20_000, 400_000, 8000)
+    reads = [
+        Tool("Read", {"file_path": str(scratch.write(f"{size}.txt", "word " * 3000))}) for size in contexts
+    ]
+    api = claude.serve(
+        [Reply(tools=[read], context=size) for read, size in zip(reads, contexts, strict=True)]
+    )
+    claude.install()
+
+    claude.headless("work")
+
+    answers = zip(contexts, api.of("main")[1:], strict=True)
+    assert [size for size, request in answers if request.notices] == [316_000, 388_000]

@@ -153,10 +153,34 @@ def test_the_hook_waits_for_a_transcript_that_lags(session, monkeypatch):
     session.replied(20_000)
     call = hooks.read(session.common() | {"tool_use_id": "toolu_late", "tool_response": ""})
     stalled = session.transcript.stat().st_size
-    assert hooks.sight(call, stalled).usage.tokens == 20_000
+    assert hooks.sight(call, stalled, bool).usage.tokens == 20_000
     threading.Timer(0.1, session.replied, (330_000, "toolu_late")).start()
 
-    assert hooks.sight(call, None).usage.tokens == 330_000
+    assert hooks.sight(call, None, bool).usage.tokens == 330_000
+
+
+@pytest.mark.parametrize(
+    ("counts", "result_bytes", "waits"),
+    [
+        ([20_000] * 6, 0, False),
+        ([20_000] * 5, 0, True),
+        ([20_000] * 6, 300_000, True),
+        ([300_000] * 6, 0, True),
+        ([20_000] * 3 + [90_000] * 3, 0, True),
+    ],
+    ids=["far from a level", "too few replies", "a large result", "near a level", "an unexplained rise"],
+)
+def test_after_a_read_the_hook_waits_only_if_the_reply_could_reach_a_level(
+    session, counts, result_bytes, waits
+):
+    for count in counts:
+        session.replied(count)
+    session.typed("x" * result_bytes)
+    call = hooks.read(session.common() | {"tool_name": "Read", "tool_use_id": "late", "tool_response": ""})
+
+    seen = hooks.sight(call, None, lambda size: size.tokens >= 315_000)
+
+    assert (seen.stalled_at is not None) == waits
 
 
 def test_a_hook_that_is_wired_several_times_says_each_thing_once(session, scratch):

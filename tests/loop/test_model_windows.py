@@ -63,7 +63,7 @@ def test_the_window_of_a_model_that_the_client_chose_holds_the_next_loop_too(loo
 
 def test_fables_wall_does_not_hold_sonnet(loop, claude):
     api = claude.serve([Reply(refused=("seven_day_overage_included", soon(50 * HOUR))), *ending("x", "DONE")])
-    assert "refused at its fable limit" in loop.run("Work", *on("fable"), status=4)
+    assert "is at its fable limit" in loop.run("Work", *on("fable"), status=4)
 
     loop.run(*on("sonnet"))
 

@@ -88,7 +88,7 @@ def test_extra_usage_holds_the_agent_even_if_it_was_another_models(loop, claude)
 
 
 def test_extra_usage_that_cannot_be_waited_out_ends_the_loop(loop, claude):
-    api = claude.serve([extra_usage(0)] * 5)
+    api = claude.serve([extra_usage(None)] * 5)
 
     assert "no reset to wait for" in loop.run("Work", status=6) and len(api.of("main")) == 1
 

@@ -2,6 +2,12 @@ import json
 import re
 import subprocess
 
+import psutil
+
+from tests.support.scratch import eventually
+from tower.clients import processes
+from tower.doctor.standin.script import Reply
+
 
 def test_every_tool_is_listed_with_a_total_and_no_command_line(scratch):
     scratch.fake("opencode", "import sys; print(flush=True); sys.stdin.read()")
@@ -20,3 +26,25 @@ def test_every_tool_is_listed_with_a_total_and_no_command_line(scratch):
     ]
     assert re.search(r"^2 of 11 installed, [1-9]\d* sessions?$", table, re.MULTILINE)
     assert "secret" not in table + document
+
+
+def test_a_background_session_of_the_real_client_is_counted_and_its_spare_is_not(claude, scratch):
+    api = claude.serve([Reply(delay=60)])
+    scratch.stack.callback(scratch.run, "claude", "daemon", "stop", "--any")
+
+    scratch.run("claude", "--bg", "work")
+    eventually(lambda: api.of("main"))
+
+    running = json.loads(scratch.tower("agents", "--json").stdout)["tools"][0]["running"]
+    folders = [session["folder"] or "" for session in running]
+    assert folders.count(str(scratch.project)) == 1
+    assert not any(folder.endswith("/spare") for folder in folders)
+
+
+def test_a_process_that_psutil_cannot_read_is_passed_over(monkeypatch):
+    def fail(_):
+        raise SystemError
+
+    monkeypatch.setattr(psutil.Process, "cmdline", fail)
+
+    assert processes.sessions() == []

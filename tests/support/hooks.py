@@ -40,7 +40,7 @@ class Session:
 
     def outputs(self, event, copies=1, **fields):
         """The event's hooks run side by side, as in the client. `|| true` is left off, to see a failure."""
-        payload = self.scratch.write(self.scratch.root / "payload", self.common() | fields)
+        payload = self.scratch.write(self.scratch.root / f"payload-{uuid.uuid4()}", self.common() | fields)
         env = self.scratch.environment() | self.env
         running = []
         for command in self.commands(event) * copies:

@@ -15,6 +15,10 @@ def usage(at, *windows, **limits):
     return _event(at, type="token_count", info=None, rate_limits={"limit_id": "codex", **places, **limits})
 
 
+def header(login):
+    return json.dumps({"type": "session_meta", "payload": {"creator_account_id": login}}) + "\n"
+
+
 def refusal(at, message):
     return _event(
         at, type="task_complete", error={"message": message, "codex_error_info": "usage_limit_exceeded"}

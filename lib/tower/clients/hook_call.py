@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tower.core import loose
 from tower.core.light import NamedTuple, Protocol
@@ -93,8 +93,12 @@ class Client(Protocol):
 
     def read(self, payload: Json) -> Call: ...
 
-    def sight(self, call: Call, stalled_at: int | None) -> Sighting:
-        """Read the end of the session's record. `stalled_at` is that of the last sighting."""
+    def sight(self, call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) -> Sighting:
+        """Read the end of the session's record.
+
+        `stalled_at` is that of the last sighting. `is_news` says whether a size of the context would bring a
+        notice.
+        """
 
     def compaction_point(self, call: Call, usage: Usage, marks: Marks) -> int:
         """Return the count at which this session compacts. Signs of it are kept in `marks`."""

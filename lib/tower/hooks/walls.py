@@ -20,7 +20,13 @@ def policy(hook: Hook) -> Policy:
 def sight(hook: Hook) -> Sighting:
     """This may wait for the transcript, so it comes before the lock."""
     with hook.boundary.around("context"):
-        return hook.client.sight(hook.call, sessions.load(hook.call.session, hook.call.agent).stalled_at)
+        marks = sessions.load(hook.call.session, hook.call.agent)
+
+        def is_news(size: Usage) -> bool:
+            point = hook.client.compaction_point(hook.call, size, marks)
+            return policy(hook).context_level(size.tokens, point) > marks.context_level
+
+        return hook.client.sight(hook.call, marks.stalled_at, is_news)
     return Sighting()
 
 

@@ -6,6 +6,7 @@ import pytest
 from tests.support import rollouts
 from tests.support.rollouts import refusal, usage
 from tests.support.usage import account, accounts, percents, record
+from tower.clients.codex import home
 from tower.core.quota import Account
 from tower.doctor.standin.script import Reply
 from tower.store import history, paths
@@ -188,3 +189,20 @@ def test_a_failure_here_costs_only_this_row(scratch):
     claude, codex, _ = accounts(scratch)
 
     assert percents(claude)["five_hour"] == 62 and "Not a directory" in codex["notes"][0]
+
+
+def test_once_another_login_has_started_a_session_the_old_figures_are_not_used(scratch, five_hour):
+    rollouts.write(scratch, "a", rollouts.header("jo"), five_hour(60, 98))
+    assert percents(account(scratch, "codex"))["five_hour"] == 98
+
+    rollouts.write(scratch, "b", rollouts.header("sam"))
+
+    assert percents(account(scratch, "codex"))["five_hour"] is None
+
+
+def test_the_real_codex_names_its_login_in_a_rollout(codex):
+    codex.serve([Reply()])
+
+    codex.headless("hello")
+
+    assert home.account().login

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tower.clients import hook_call
-from tower.clients.claude import compaction, home, seen_point, settings, transcript
+from tower.clients.claude import compaction, home, models, seen_point, settings, transcript
 from tower.clients.hook_call import Call, Past, Sighting
 from tower.core import loose
 from tower.core.loose import Json
@@ -28,10 +28,28 @@ def read(payload: Json) -> Call:
     )
 
 
-def sight(call: Call, stalled_at: int | None) -> Sighting:
+def sight(call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) -> Sighting:
+    if _need_not_wait(call, is_news):
+        tail = transcript.tail(transcript.path_of(call.transcript, call.agent), main=not call.agent)
+        return Sighting(tail.usage, current=False)
     tool_ids = [tool.id for tool in call.tools]
     tail, stalled_at = transcript.wait_for_reply(call.transcript, call.agent, tool_ids, stalled_at)
     return Sighting(tail.usage, current=stalled_at is None, stalled_at=stalled_at, refusal=tail.refusal)
+
+
+def _need_not_wait(call: Call, is_news: Callable[[Usage], bool]) -> bool:
+    """Return whether the reply that called these tools is sure to bring no notice.
+
+    Waiting for it is most of what Tower adds to a quick tool. After a shell call, little of the wait is left.
+    """
+    if not call.tools or any(tool.name == "Bash" for tool in call.tools):
+        return False
+    bound = transcript.next_reply_at_most(
+        transcript.path_of(call.transcript, call.agent), main=not call.agent
+    )
+    if bound is None or models.family(bound.model) != models.family(call.model or bound.model):
+        return False
+    return not is_news(bound._replace(window=call.model_window))
 
 
 def compaction_point(call: Call, usage: Usage, marks: Marks) -> int:

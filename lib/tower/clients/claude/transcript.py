@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterator
+from itertools import islice
 
 from tower.clients.claude import compaction, home, limits, seen_point
 from tower.core import loose, times
@@ -17,6 +19,9 @@ _TAIL = 16 * 2**20
 _LONGEST_REPLY = 2**20
 _LAG = 0.2  # A reply reaches the file up to 100 ms after the hooks for its tools have started.
 _POLL = 0.002
+_UNRECORDED = 20_000  # Tokens that a request may gain with no trace in the transcript, such as tool schemas.
+_REPLIES_CHECKED = 6
+_CHECKED_TAIL = 2**20
 
 
 class Tail(NamedTuple):
@@ -84,6 +89,45 @@ def tail(path: str, *, main: bool) -> Tail:
                 return Tail(usage, line, refusal)
             refusal = refusal or _refusal(record)
     return Tail(refusal=refusal)
+
+
+def next_reply_at_most(path: str, *, main: bool) -> Usage | None:
+    """Return the most that the context can be in the reply that has not reached the file yet.
+
+    All that went into its request is on file: the reply before it, and the results since, in which a token
+    takes at least a byte. The bound is given only if each of the last few replies kept to it.
+    """
+    if not os.path.isfile(path):
+        return None
+    bounds: list[Usage] = []
+    following: Usage | None = None
+    for usage, added in islice(_replies_backwards(path, main), _REPLIES_CHECKED):
+        bound = usage._replace(tokens=usage.tokens + added + _UNRECORDED)
+        if following and following.tokens > bound.tokens:
+            return None
+        bounds.append(bound)
+        following = usage
+    return bounds[0] if len(bounds) == _REPLIES_CHECKED else None
+
+
+def _replies_backwards(path: str, main: bool) -> Iterator[tuple[Usage, int]]:
+    """Yield each reply since the last compaction, with its output tokens plus the bytes filed after it."""
+    added = 0
+    last_id = None
+    with files.open_regular(path) as file:
+        for line in files.lines_backwards(file, _CHECKED_TAIL):
+            if b'"compact_boundary"' in line:
+                return
+            record = loose.parse(line) if b'"usage"' in line else {}
+            message = loose.obj(record.get("message"))
+            is_own_reply = record.get("type") == "assistant" and not (main and record.get("isSidechain"))
+            usage = _usage(record) if is_own_reply else None
+            if usage is None:
+                added += len(line)
+            elif last_id is None or message.get("id") != last_id:  # Each block of a reply has a record.
+                yield usage, added + loose.count(loose.obj(message.get("usage")).get("output_tokens"))
+                added = 0
+                last_id = message.get("id")
 
 
 def signs_of_point(path: str, start: int) -> list[Json]:

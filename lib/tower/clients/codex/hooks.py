@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tower.clients import hook_call
 from tower.clients.codex import compaction, home, rollout
@@ -22,7 +22,7 @@ def read(payload: Json) -> Call:
     return hook_call.read(payload, "", "turn_id", [payload])
 
 
-def sight(call: Call, stalled_at: int | None) -> Sighting:
+def sight(call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) -> Sighting:
     """This is one reply behind: Codex records a reply's figures only after its tools and their hooks."""
     records = rollout.backwards(call.transcript) if os.path.isfile(call.transcript) else iter(())
     last = next((record for record in records if record.context_tokens), None)

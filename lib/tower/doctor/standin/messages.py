@@ -155,8 +155,10 @@ def _headers(reply: Reply) -> dict[str, str]:
     headers: dict[str, object] = {}
     if reply.refused:
         limit, resets_at = reply.refused
-        windows[limit] = (100, resets_at)
-        headers = {"status": "rejected", "representative-claim": limit, "reset": int(resets_at)}
+        headers = {"status": "rejected", "representative-claim": limit}
+        if resets_at is not None:
+            windows[limit] = (100, resets_at)
+            headers["reset"] = int(resets_at)
         headers["overage-status"] = "allowed" if reply.extra_usage else "rejected"
         if reply.extra_usage:
             headers["overage-in-use"] = "true"

@@ -59,7 +59,7 @@ class ResponsesApi(Server):
             wall = {
                 "type": "usage_limit_reached",
                 "plan_type": self._plan,
-                "resets_at": int(reply.refused[1]),
+                "resets_at": reply.refused[1] and int(reply.refused[1]),
             }
             return Response(429, _headers(reply), {"error": wall})
         if reply.status != 200:
@@ -126,7 +126,7 @@ def _windows(reply: Reply) -> dict[str, tuple[float, float]]:
     windows = {quota.FIVE_HOUR: reply.five_hour, quota.SEVEN_DAY: reply.seven_day}
     if reply.refused:
         limit, resets_at = reply.refused
-        if limit not in windows:
+        if limit not in windows or resets_at is None:
             return {}
         windows[limit] = (100, resets_at)
     return {name: window for name, window in windows.items() if window}

@@ -32,7 +32,7 @@ class Reply:
     five_hour: tuple[float, float] | None = None  # Percent used, and the reset.
     seven_day: tuple[float, float] | None = None
     fable_week: tuple[float, float] | None = None  # Fable's own weekly window.
-    refused: tuple[str, float] | None = None  # The limit that was hit, and its reset.
+    refused: tuple[str, float | None] | None = None  # The limit that was hit, and its reset if it has one.
     extra_usage: bool = False  # With `refused`: the request succeeds, and is billed.
     status: int = 200  # Another status is a fault that has nothing to do with quota.
     delay: float = 0  # Seconds of silence in mid-stream.
