@@ -21,7 +21,7 @@ from bench.timing import Cost
 from tower.core import times
 from tower.core.loose import Json
 
-RUNS, PEER_RUNS, SESSIONS = 41, 7, 10
+RUNS, PEER_RUNS, SESSIONS = 41, 7, 200
 SAMPLES = Path(__file__).parents[1] / "tests" / "samples"
 FLOOR = 'python -I -S -c "import json"'
 PEERS = {"ccusage": "statusline --offline --no-cache", "ccstatusline": ""}

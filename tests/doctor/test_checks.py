@@ -134,7 +134,7 @@ def test_hooks_are_disabled_by_the_strongest_file_that_has_a_say(patient, scratc
 
     scratch.write(".claude/settings.local.json", {"disableAllHooks": False})
 
-    assert "all 14 wired" in patient.healthy()
+    assert "all 15 wired" in patient.healthy()
 
 
 def test_only_managed_settings_can_shut_out_all_but_managed_hooks(scratch):
@@ -267,3 +267,9 @@ def test_a_pasted_path_with_a_tilde_in_quotes_points_at_nothing(scratch):
     scratch.write(scratch.home / ".claude/settings.json", example.replace("/path/to/tower", "~/tower"))
 
     assert "pointing at nothing: ~/tower does not exist" in scratch.tower("doctor").stdout
+
+
+def test_an_install_without_the_optional_hook_is_healthy_and_is_told_how_to_add_it(patient):
+    patient.edit(lambda settings: settings["hooks"].pop("StopFailure"))
+
+    assert "StopFailure is not wired; `tower install` adds it" in patient.healthy()

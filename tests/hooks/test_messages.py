@@ -163,7 +163,7 @@ def test_the_hook_waits_for_a_transcript_that_lags(session, monkeypatch):
     ("counts", "result_bytes", "waits"),
     [
         ([20_000] * 6, 0, False),
-        ([20_000] * 5, 0, True),
+        ([20_000] * 3, 0, True),
         ([20_000] * 6, 300_000, True),
         ([300_000] * 6, 0, True),
         ([20_000] * 3 + [90_000] * 3, 0, True),

@@ -13,6 +13,7 @@ from tests.support.scratch import eventually
 from tower.clients.claude import limits, usage_lookup
 from tower.core.quota import Figure
 from tower.doctor.standin.script import Reply, Tool, bash
+from tower.store import refusals
 
 ALLOW = ("--allowedTools", "Bash")
 
@@ -126,6 +127,18 @@ def test_a_wall_met_in_an_interactive_session_shows_in_tower_usage(claude, scrat
 
     refusals = eventually(lambda: usage.account(scratch, "claude")["refusals"], terminal.screen)
     assert [refusal["model"] for refusal in refusals] == ["opus"]
+
+
+def test_the_statusline_records_a_wall_once(session, scratch):
+    info = {"status": "rejected", "resetsAt": soon(HOUR), "rateLimitType": "seven_day_opus"}
+    session.add({"type": "assistant", "message": {"usage": {}}, "quotaLimits": info})
+    session.status()
+    assert usage.account(scratch, "claude")["refusals"][0]["model"] == "opus"
+
+    refusals.revise(usage.CLAUDE, lambda _: [], 0)
+    session.status()
+
+    assert usage.account(scratch, "claude")["refusals"] == []
 
 
 def test_only_a_session_on_that_model_is_told(session):

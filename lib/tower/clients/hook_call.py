@@ -11,7 +11,7 @@ from tower.core import loose
 from tower.core.light import NamedTuple, Protocol
 from tower.core.loose import Json
 from tower.core.marks import Marks, Usage
-from tower.core.quota import Account, Figure, Refusal
+from tower.core.quota import Account, Figure
 
 OUTPUT_LIMIT = 10_000  # UTF-16 units in one hook's output.
 RULE_PARTS = 4
@@ -62,7 +62,6 @@ class Sighting(NamedTuple):
     current: bool = True
     stalled_at: int | None = None  # The record's size, if waiting for the reply came to nothing.
     figures: dict[str, Figure] | None = None
-    refusal: Refusal | None = None
 
 
 class Past(NamedTuple):

@@ -47,6 +47,9 @@ def _in_parts(event: str, script: str, flag: str = "") -> list[Hook]:
     return [Hook(event, script, f"{flag} {part}".strip()) for part in range(1, RULE_PARTS + 1)]
 
 
+# An install from before this hook still works: its statusline notices most refusals.
+OPTIONAL_HOOKS = (Hook("StopFailure", "hooks/stop_failure.py"),)
+
 CLAUDE_HOOKS = (
     *_in_parts("SessionStart", "hooks/session_start.py"),
     Hook("SessionStart", "hooks/session_start.py", RECAP),
@@ -56,6 +59,7 @@ CLAUDE_HOOKS = (
     Hook("PostToolBatch", "hooks/post_tool_batch.py"),
     Hook("PreCompact", "hooks/pre_compact.py"),
     Hook("PostCompact", "hooks/post_compact.py"),
+    *OPTIONAL_HOOKS,
 )
 
 # Codex has no event for a batch of tools, so each of its calls counts as one.

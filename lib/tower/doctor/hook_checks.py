@@ -8,10 +8,10 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 
 from tower.clients import probe, wired
-from tower.clients.wiring import Hook
+from tower.clients.wiring import OPTIONAL_HOOKS, Hook
 from tower.core import text
 from tower.core.errors import TowerError
-from tower.doctor.findings import Finding, edit, failure, ok
+from tower.doctor.findings import Finding, edit, failure, note, ok
 from tower.install.report import short
 
 _OLDEST_PYTHON = (3, 9)
@@ -23,11 +23,21 @@ def check(
     subject: str, expected: tuple[Hook, ...], found: Found, reinstall: Callable[[str], str]
 ) -> list[Finding]:
     """`reinstall` gives the command that rewrites Tower's entries in a file."""
+    present = {entry.hook for _, entry in found}
+    left_out = [hook for hook in expected if hook in OPTIONAL_HOOKS and hook not in present]
+    expected = tuple(hook for hook in expected if hook not in left_out)
     failures = [*_missing(expected, found), *_repeated(found), *_hampered(found)]
     findings = [failure(subject, words, reinstall(path)) for path, words in dict.fromkeys(failures)]
     findings += [failure(subject, words, fix) for words, fix in _doubled(found)]
     places = " and ".join(dict.fromkeys(short(path) for path, _ in found))
-    return findings or [ok(subject, f"all {len(expected)} wired, in {places}")]
+    if findings:
+        return findings
+    findings.append(ok(subject, f"all {len(expected)} wired, in {places}"))
+    if left_out:
+        findings.append(
+            note(subject, f"{_events(left_out)} is not wired; `{reinstall(found[0][0])}` adds it")
+        )
+    return findings
 
 
 def dead_end(command: wired.Command) -> str | None:

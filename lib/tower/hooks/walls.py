@@ -8,7 +8,7 @@ from tower.core.marks import Marks, Usage
 from tower.core.notices import Notice, Policy
 from tower.core.quota import Reading
 from tower.hooks.hook import Hook
-from tower.store import refusals, sessions, state
+from tower.store import sessions, state
 
 
 def policy(hook: Hook) -> Policy:
@@ -64,7 +64,7 @@ def _quota_asked_to_end(marks: Marks) -> bool:
 
 def _of_quota(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool, asked_to_end: bool) -> Notice | None:
     with hook.boundary.around("quota notices"):
-        readings = quota.for_model(_readings(hook, marks, seen), _model(hook, marks, seen))
+        readings = quota.for_model(_readings(hook, seen), _model(hook, marks, seen))
         rules = policy(hook)._replace(asked_to_end=asked_to_end)
         notice, marks.told = notices.of_quota(
             hook.client.TITLE, readings, marks.told, rules, hook.now, prompt=prompt
@@ -81,11 +81,9 @@ def _is_first_copy(hook: Hook, marks: Marks, readings: dict[str, Reading]) -> bo
     return marks.claim(marks.occasion, text.checksum(figures), hook.now) or not hook.call.turn
 
 
-def _readings(hook: Hook, marks: Marks, seen: Sighting) -> dict[str, Reading]:
+def _readings(hook: Hook, seen: Sighting) -> dict[str, Reading]:
     """Return the account's readings, having stored what the session's own record adds to them."""
     account = hook.client.account()
-    with hook.boundary.around("state"):
-        refusals.add_once(account, seen.refusal, marks, hook.now)
     if not (seen.figures and seen.usage):
         return state.load().readings(account)
     with hook.boundary.around("state"), state.editing(hook.now) as current:

@@ -34,7 +34,7 @@ def sight(call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) 
         return Sighting(tail.usage, current=False)
     tool_ids = [tool.id for tool in call.tools]
     tail, stalled_at = transcript.wait_for_reply(call.transcript, call.agent, tool_ids, stalled_at)
-    return Sighting(tail.usage, current=stalled_at is None, stalled_at=stalled_at, refusal=tail.refusal)
+    return Sighting(tail.usage, current=stalled_at is None, stalled_at=stalled_at)
 
 
 def _need_not_wait(call: Call, is_news: Callable[[Usage], bool]) -> bool:

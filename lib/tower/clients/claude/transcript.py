@@ -20,7 +20,7 @@ _LONGEST_REPLY = 2**20
 _LAG = 0.2  # A reply reaches the file up to 100 ms after the hooks for its tools have started.
 _POLL = 0.002
 _UNRECORDED = 20_000  # Tokens that a request may gain with no trace in the transcript, such as tool schemas.
-_REPLIES_CHECKED = 6
+_REPLIES_CHECKED = 4
 _CHECKED_TAIL = 2**20
 
 
@@ -69,6 +69,12 @@ def wait_for_reply(
         if not awaited or size == stalled_at or time.monotonic() > deadline:
             return found, size
         time.sleep(_POLL)
+
+
+def wait_for_refusal(transcript: str, subagent: str) -> Refusal | None:
+    """Wait for the refusal that ended a turn. Only the transcript has its limit and its reset."""
+    time.sleep(_LAG)  # Until then, the file may end with an earlier refusal.
+    return tail(path_of(transcript, subagent), main=not subagent).refusal
 
 
 def tail(path: str, *, main: bool) -> Tail:

@@ -1,0 +1,15 @@
+"""StopFailure: recording the refusal that ended a turn, for `tower usage` and the loop."""
+
+from __future__ import annotations
+
+from tower.clients.claude import transcript
+from tower.hooks.hook import Hook
+from tower.store import refusals
+
+
+def on_failure(hook: Hook) -> None:
+    if hook.terms:  # The loop reads its sessions' refusals from their stream.
+        return
+    refusal = transcript.wait_for_refusal(hook.call.transcript, hook.call.agent)
+    with hook.marks() as marks:
+        refusals.add_once(hook.client.account(), refusal, marks, hook.now)
