@@ -35,10 +35,11 @@ def rehearsing(scratch):
 
 
 def files_of(scratch):
+    """All but the stamp that `gsettings` leaves when the client asks it about the desktop."""
     return {
         path: path.read_bytes()
         for path in scratch.root.rglob("*")
-        if path.is_file() and not path.is_symlink()
+        if path.is_file() and not path.is_symlink() and path.parent.name != "dconf"
     }
 
 

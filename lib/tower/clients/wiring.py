@@ -18,7 +18,7 @@ ANY_PYTHON = "python3.*"
 _TIMEOUT = 30
 # Only these tools' results can be evicted, so the others are spared the start of a process.
 _EVICTABLE = "Bash|Grep|Glob|WebFetch|WebSearch|mcp__.*"
-_MATCHERS = {"hooks/post_tool_use.py": _EVICTABLE}
+_MATCHERS = {"hooks/post_tool_use.py": _EVICTABLE, "hooks/stop_failure.py": "rate_limit"}
 
 
 class Hook(NamedTuple):
@@ -28,7 +28,7 @@ class Hook(NamedTuple):
 
     @property
     def matcher(self) -> str | None:
-        """The tools after which it runs, if not after all."""
+        """The tools or errors for which it runs, if not for all."""
         return _MATCHERS.get(self.script)
 
 

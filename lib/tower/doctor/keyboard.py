@@ -63,33 +63,36 @@ class Keyboard:
 @contextmanager
 def started(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> Iterator[Keyboard]:
     """The program, and all that it starts, end with the block."""
+    earlier_children = set(psutil.Process().children())
     ours, theirs = pty.openpty()
     with open(ours, "rb", buffering=0):
-        with open(theirs, "r+b", buffering=0) as terminal:
-            fcntl.ioctl(terminal, termios.TIOCSWINSZ, _SIZE)
-            process = subprocess.Popen(
-                argv,
-                env=env,
-                cwd=cwd,
-                stdin=terminal,
-                stdout=terminal,
-                stderr=terminal,
-                start_new_session=True,
-            )
         try:
+            with open(theirs, "r+b", buffering=0) as terminal:
+                fcntl.ioctl(terminal, termios.TIOCSWINSZ, _SIZE)
+                process = subprocess.Popen(
+                    argv,
+                    env=env,
+                    cwd=cwd,
+                    stdin=terminal,
+                    stdout=terminal,
+                    stderr=terminal,
+                    start_new_session=True,
+                )
             yield Keyboard(process, ours)
         finally:
-            _end(process)
+            # A signal can come before Popen has returned, so the program is looked for among the children.
+            for child in set(psutil.Process().children()) - earlier_children:
+                _end(child)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(process: psutil.Process) -> None:
     family: list[psutil.Process] = []
     with suppress(psutil.NoSuchProcess, ProcessLookupError, PermissionError):  # It has ended by itself.
         os.killpg(process.pid, signal.SIGSTOP)  # So that it starts nothing while its children are counted.
-        family = psutil.Process(process.pid).children(recursive=True)
+        family = process.children(recursive=True)
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
-    for member in family:
+    for member in (process, *family):
         with suppress(psutil.NoSuchProcess):
             member.kill()
     process.wait()

@@ -45,7 +45,6 @@ def copy_entries(user: InForce, env: dict[str, str]) -> Json:
             problem, hint="start a session, then see when each hook last ran with `tower doctor`"
         )
     copy: Json = {"hooks": {}, HOOKS_OFF: user.silencer() is not None}
-    copy["prefersReducedMotion"] = True  # Or the client asks the desktop, which writes to the home folder.
     for _, entry in user.hooks():
         copy["hooks"].setdefault(entry.hook.event, []).append(entry.group | {"hooks": [entry.fields]})
     for _, line in user.statuslines()[:1]:

@@ -18,6 +18,7 @@ from tower.store import files
 _TAIL = 16 * 2**20
 _LONGEST_REPLY = 2**20
 _LAG = 0.2  # A reply reaches the file up to 100 ms after the hooks for its tools have started.
+_REFUSAL_LAG = 5  # An interactive client may first draw a dialog. It does not wait for the hook.
 _POLL = 0.002
 _UNRECORDED = 20_000  # Tokens that a request may gain with no trace in the transcript, such as tool schemas.
 _REPLIES_CHECKED = 4
@@ -71,10 +72,15 @@ def wait_for_reply(
         time.sleep(_POLL)
 
 
-def wait_for_refusal(transcript: str, subagent: str) -> Refusal | None:
-    """Wait for the refusal that ended a turn. Only the transcript has its limit and its reset."""
-    time.sleep(_LAG)  # Until then, the file may end with an earlier refusal.
-    return tail(path_of(transcript, subagent), main=not subagent).refusal
+def wait_for_refusal(transcript: str, subagent: str, after: float) -> Refusal | None:
+    """Wait for a refusal that is newer than `after`. Only the transcript has its limit and its reset."""
+    deadline = time.monotonic() + _REFUSAL_LAG
+    while time.monotonic() < deadline:
+        refusal = tail(path_of(transcript, subagent), main=not subagent).refusal
+        if refusal and refusal.seen_at > after:
+            return refusal
+        time.sleep(_LAG / 4)
+    return None
 
 
 def tail(path: str, *, main: bool) -> Tail:
