@@ -19,8 +19,8 @@ from pathlib import Path
 from bench import timing
 from tower.clients.claude import scratch
 from tower.core import times
-from tower.doctor.standin.messages import MessagesApi
-from tower.doctor.standin.script import Reply, Tool, bash
+from tower.standin.anthropic_api import MessagesApi
+from tower.standin.script import Reply, Tool, bash
 
 ROUNDS = 7
 CALLS = 30  # In each session.

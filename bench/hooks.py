@@ -19,7 +19,7 @@ from pathlib import Path
 from bench import timing
 from bench.timing import Cost
 from tower.core import times
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 
 RUNS, PEER_RUNS, SESSIONS = 41, 7, 200
 SAMPLES = Path(__file__).parents[1] / "tests" / "samples"

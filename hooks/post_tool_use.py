@@ -7,6 +7,6 @@ import sys
 top = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 sys.path.append(f"{top}/lib" if os.path.isdir(f"{top}/lib") else os.path.dirname(os.path.dirname(top)))
 
-from tower.hooks import hook, results
+from tower.hooks import runner, tool_result
 
-hook.run("PostToolUse", results.on_result)
+runner.run("PostToolUse", tool_result.on_result)

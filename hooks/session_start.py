@@ -7,6 +7,6 @@ import sys
 top = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 sys.path.append(f"{top}/lib" if os.path.isdir(f"{top}/lib") else os.path.dirname(os.path.dirname(top)))
 
-from tower.hooks import hook, starts
+from tower.hooks import runner, session_start
 
-hook.run("SessionStart", starts.on_start)
+runner.run("SessionStart", session_start.on_start)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.memory.search.made_up import Session, build_log
+from tests.search.made_up import Session, build_log
 from tests.support.programs import SAMPLES
 from tests.support.scratch import TOWER
 from tests.support.tmux import Terminal

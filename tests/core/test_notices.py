@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from tower.core import loop_terms, notices
 from tower.core.loop_terms import Levels
-from tower.core.marks import Told
 from tower.core.notices import Policy
 from tower.core.quota import WINDOWS, Reading
+from tower.core.session_state import Told
 
 NOW = 1_800_000_000  # 08:00 UTC
 POLICY = Policy(notices.MAIN, (60, 85, 95), (70, 85))

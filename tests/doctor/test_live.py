@@ -11,10 +11,11 @@ import pytest
 
 from tests.support import programs
 from tests.support.scratch import TOWER, eventually
-from tower.clients.claude import rehearsal, settings
+from tower.clients.claude import settings
 from tower.clients.claude.in_force import InForce
 from tower.clients.claude.settings import File
 from tower.core.errors import TowerError
+from tower.standin import claude_home
 
 
 def rewire(claude, scratch, change):
@@ -116,4 +117,4 @@ def test_managed_settings_that_could_reach_an_account_stop_it():
     managed = File(settings.paths("")[0], {"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}})
 
     with pytest.raises(TowerError, match="sets ANTHROPIC_BASE_URL"):
-        rehearsal.copy_entries(InForce([managed]), {})
+        claude_home.copy_entries(InForce([managed]), {})

@@ -9,8 +9,8 @@ from tests.support import programs
 from tests.support.hooks import Session
 from tests.support.scratch import eventually
 from tower.clients.claude import compaction, control, seen_point, settings
-from tower.core.marks import SeenPoint, Usage
-from tower.doctor.standin.script import Reply, Tool, bash
+from tower.core.session_state import SeenPoint, Usage
+from tower.standin.script import Reply, Tool, bash
 
 
 def step(context, **fields):

@@ -13,7 +13,7 @@ from tests.support.scratch import eventually
 from tower.clients.claude import home
 from tower.core import merge
 from tower.core.quota import Figure, Reading, Refusal
-from tower.doctor.standin.script import Reply
+from tower.standin.script import Reply
 from tower.store import faults, refusals, sessions
 
 

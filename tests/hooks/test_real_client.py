@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.support.scratch import eventually
-from tower.doctor.standin.script import Reply, Tool, bash
+from tower.standin.script import Reply, Tool, bash
 from tower.store import faults
 
 RESET = int(time.time()) + 4 * 3600

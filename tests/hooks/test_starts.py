@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support import programs
 from tower.core import loop_terms, text
-from tower.memory import own_words, rule_parts, rules
+from tower.memory import rule_parts, rules, user_quotes
 
 
 def start(session, source="startup"):
@@ -201,7 +201,7 @@ def test_a_real_transcripts_prompts_are_quoted_through_its_compaction(session):
 
 
 def quoted(prompts):
-    record = own_words.Record()
+    record = user_quotes.Record()
     for prompt in prompts:
         record.add(prompt)
     return record.quote()
@@ -291,7 +291,7 @@ def test_words_typed_into_a_dialog_count_and_a_tool_cannot_imitate_them(session)
 
 
 def test_a_rewind_takes_back_prompts_wherever_they_are_kept():
-    record = own_words.Record()
+    record = user_quotes.Record()
     for number in range(9):
         record.add(f"Prompt {number}", f"place {number}")
 

@@ -10,7 +10,7 @@ from tests.support.hooks import Session
 from tests.support.loop import ending, prompts, put, soon
 from tests.support.scratch import eventually
 from tower.clients.codex import trust
-from tower.doctor.standin.script import Reply, bash
+from tower.standin.script import Reply, bash
 
 CODEX = ("--agent", "codex", "--allow-billing")  # The stand-in is a custom provider.
 

@@ -11,7 +11,7 @@ from tower.clients.codex.stream import Stream as CodexStream
 from tower.core import events
 from tower.core.loop_terms import Levels
 from tower.core.quota import Figure
-from tower.loop import gate, options, watch
+from tower.loop import gate, options, tracker
 from tower.project import handoff
 from tower.store.config import Config
 
@@ -19,7 +19,7 @@ LEVELS = Levels(95, 95, 85)
 
 
 def watched(happenings):
-    seen = watch.Watch(LEVELS, 1800, 0)
+    seen = tracker.Watch(LEVELS, 1800, 0)
     for event in happenings:
         seen.see(event, 0)
     return seen

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.loop import FakeClaude, ending, prompts, put
-from tower.doctor.standin.script import Reply, bash, write
+from tower.standin.script import Reply, bash, write
 
 
 def test_neither_the_models_words_nor_yesterdays_signal_end_the_loop(loop, claude, scratch):

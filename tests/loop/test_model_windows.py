@@ -12,7 +12,7 @@ from tests.support.loop import ending, prompts, soon
 from tests.support.scratch import eventually
 from tower.clients.claude import limits, usage_lookup
 from tower.core.quota import Figure
-from tower.doctor.standin.script import Reply, Tool, bash
+from tower.standin.script import Reply, Tool, bash
 from tower.store import refusals
 
 ALLOW = ("--allowedTools", "Bash")

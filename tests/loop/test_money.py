@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.loop import FakeClaude, ending, put, soon
-from tower.doctor.standin.script import Reply, bash, write
+from tower.standin.script import Reply, bash, write
 
 
 @pytest.mark.parametrize(

@@ -14,11 +14,11 @@ from tests.support.hooks import Session
 from tests.support.loop import FakeClaude, ending, prompts, put
 from tests.support.scratch import TOWER, eventually
 from tests.support.tmux import Terminal
-from tower.doctor.standin.script import Reply, Tool, bash
 from tower.loop import start
 from tower.loop.host import Host
-from tower.loop.processes import Brood
+from tower.loop.process_tree import Brood
 from tower.loop.request import Request
+from tower.standin.script import Reply, Tool, bash
 from tower.store import files
 
 STUBBORN = """#!/bin/sh

@@ -9,7 +9,7 @@ import pytest
 from tests.support import programs
 from tests.support.hooks import Session
 from tests.support.loop import ending, prompts, put, soon
-from tower.doctor.standin.script import Reply, bash
+from tower.standin.script import Reply, bash
 from tower.store import faults
 
 DAY = 86400

@@ -5,8 +5,8 @@ import subprocess
 import psutil
 
 from tests.support.scratch import eventually
-from tower.clients import processes
-from tower.doctor.standin.script import Reply
+from tower.monitor import agent_processes
+from tower.standin.script import Reply
 
 
 def test_every_tool_is_listed_with_a_total_and_no_command_line(scratch):
@@ -47,4 +47,4 @@ def test_a_process_that_psutil_cannot_read_is_passed_over(monkeypatch):
 
     monkeypatch.setattr(psutil.Process, "cmdline", fail)
 
-    assert processes.sessions() == []
+    assert agent_processes.sessions() == []

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import programs
-from tower.doctor.standin.script import Reply, write
+from tower.standin.script import Reply, write
 
 WHEELS = programs.TOOLS / "wheels-{}.{}".format(*sys.version_info)
 

@@ -11,7 +11,7 @@ from tests.support import programs
 from tests.support.loop import ending
 from tower.cli import loop
 from tower.cli.main import COMMANDS
-from tower.doctor.standin.script import bash
+from tower.standin.script import bash
 from tower.store.settings import SETTINGS
 
 README = programs.CHECKOUT / "README.md"

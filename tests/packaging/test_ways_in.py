@@ -11,7 +11,7 @@ import pytest
 from tests.support import programs
 from tests.support.scratch import eventually
 from tower.clients import wiring
-from tower.doctor.standin.script import Reply
+from tower.standin.script import Reply
 
 
 def test_install_sh_makes_a_venv_on_the_newest_python_and_wires_working_hooks(machine, scratch):

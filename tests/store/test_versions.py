@@ -8,7 +8,7 @@ from tests.support import programs
 from tower.core.quota import Account
 from tower.loop.options import Options
 from tower.project import report, runs
-from tower.store import history, paths, refusals, sessions, state
+from tower.store import paths, quota_history, refusals, sessions, state
 from tower.store.config import Config
 
 CLAUDE = Account("claude", "default", login="whoever")
@@ -29,7 +29,7 @@ def test_files_of_each_version_open_whole(scratch, stored):
     }
     assert (marks.told["five_hour"].level, marks.context_level, marks.usage.tokens) == (2, 1, 700_000)
     assert [it.model for it in refusals.of(CLAUDE, 0)] == ["sonnet"]
-    assert [step.percent for step in history.read()] == [87, 41]
+    assert [step.percent for step in quota_history.read()] == [87, 41]
     assert Options.of(run.flags, Config(), False).client_arguments == {"claude": ["--model", "sonnet"]}
     assert (account.outcome, account.notes, account.files) == ("stopped", ["A note"], ["a"])
     assert [session.ending for session in account.sessions] == ["clean", "wall"] and account.denials

@@ -7,7 +7,7 @@ from tests.support.tmux import Terminal
 from tower.clients import wiring
 from tower.clients.claude import scratch as claude_scratch
 from tower.core import times
-from tower.doctor.standin.messages import MessagesApi
+from tower.standin.anthropic_api import MessagesApi
 
 
 class Claude:

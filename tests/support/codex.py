@@ -1,7 +1,7 @@
 """The real Codex against the stand-in API."""
 
-from tower.clients.codex import scratch as codex_scratch
-from tower.doctor.standin.responses import ResponsesApi
+from tests.support import codex_home as codex_scratch
+from tests.support.openai_api import ResponsesApi
 
 
 class Codex:

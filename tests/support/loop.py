@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from tests.support.scratch import TOWER, eventually
-from tower.doctor.standin.script import Reply, bash
 from tower.project import journal, runs
+from tower.standin.script import Reply, bash
 
 
 def put(path, content):

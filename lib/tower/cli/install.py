@@ -11,7 +11,7 @@ from rich.text import Text
 from tower.cli import terminal
 from tower.clients import wiring
 from tower.clients.claude import compaction
-from tower.clients.claude.entries import POINTS
+from tower.clients.claude.install import POINTS
 from tower.install import plans, report, targets, writing
 from tower.project import root
 

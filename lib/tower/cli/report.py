@@ -12,7 +12,7 @@ from rich.console import Console
 from tower.cli import terminal
 from tower.core.errors import TowerError
 from tower.loop import morning
-from tower.loop.verdict import End
+from tower.loop.outcome import End
 from tower.project import report, root, runs
 
 

@@ -11,8 +11,8 @@ import click
 
 from tower.core import text
 from tower.core.errors import TowerError
-from tower.memory.search import hits, scope, views
-from tower.memory.search.scope import Scope
+from tower.search import hits, scope, views
+from tower.search.scope import Scope
 
 MOST_HITS = 1000
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tower.clients import wired, wiring
-from tower.core import loose, text
-from tower.core.loose import Json
+from tower.core import json_fields, text
+from tower.core.json_fields import Json
 
 KEY = "hooks"
 
@@ -23,7 +23,7 @@ def misshapen(settings: Json) -> str | None:
 
 def add(settings: Json, hooks: tuple[wiring.Hook, ...], site: wiring.Site) -> Json:
     """Tower's groups go last or, since Codex trusts a hook by its position, where they already are."""
-    table = loose.obj(settings.get(KEY))
+    table = json_fields.obj(settings.get(KEY))
     revised = _others(table, {})
     for event, own in wiring.groups(hooks, site).items():
         groups, others = table.get(event, []), revised.get(event, [])
@@ -36,7 +36,7 @@ def remove(settings: Json, before: Json) -> Json:
     """What this leaves empty goes too, unless it was in the file `before` Tower came."""
     if not any(wired.entries(settings)):
         return settings
-    table = _others(settings[KEY], loose.obj(before.get(KEY)))
+    table = _others(settings[KEY], json_fields.obj(before.get(KEY)))
     revised = settings | {KEY: table}
     if not table and KEY not in before:
         del revised[KEY]
@@ -64,7 +64,7 @@ def _others(table: Json, before: Json) -> Json:
 def _without_ours(groups: list[Any]) -> list[Any]:
     kept = []
     for group in groups:
-        hooks = loose.items(loose.obj(group).get(KEY))
+        hooks = json_fields.items(json_fields.obj(group).get(KEY))
         others = [hook for hook in hooks if not wired.command(hook)]
         if others == hooks:
             kept.append(group)

@@ -14,9 +14,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tower.clients import probe
-from tower.core import loose, times
+from tower.core import json_fields, times
 from tower.core.errors import TowerError, describe
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.store import cache, paths
 
 RETRY_AFTER = 15 * times.MINUTE
@@ -76,9 +76,9 @@ class Lookups:
         """What is known, without asking."""
         saved = cache.load(question.path)
         known = Known(
-            loose.obj(saved.get("answer")),
+            json_fields.obj(saved.get("answer")),
             times.moment(saved.get("asked_at")) or 0,
-            loose.text(saved.get("failure")) or None,
+            json_fields.text(saved.get("failure")) or None,
             saved.get("final") is True,
         )
         unsaved = self._unsaved.get(question.path)

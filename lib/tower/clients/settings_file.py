@@ -7,8 +7,8 @@ import json
 import re
 
 from tower.core.errors import TowerError
-from tower.core.light import NamedTuple
-from tower.core.loose import Json
+from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import Json
 from tower.store import files
 
 LARGEST = 2 * 2**20

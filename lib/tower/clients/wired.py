@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from tower.clients import wiring
 from tower.clients.wiring import Hook
-from tower.core import loose
-from tower.core.loose import Json
+from tower.core import json_fields
+from tower.core.json_fields import Json
 
 _SCRIPTS = "|".join({re.escape(hook.script) for hook in wiring.CLAUDE_HOOKS} | {re.escape(wiring.STATUSLINE)})
 _WORD = r"""(?:[^\s'"\\;&|<>()`]|'[^']*'|"[^"`]*"|\\.)+"""
@@ -57,7 +57,7 @@ class Entry(NamedTuple):
 
 def command(entry: object) -> Command | None:
     """Tower's command in a hook's or the statusline's entry, if that is what it holds."""
-    line = loose.text(loose.obj(entry).get("command")).strip()
+    line = json_fields.text(json_fields.obj(entry).get("command")).strip()
     if not re.search(_SCRIPTS, line):
         return None
     wrapper = _WRAPPER.fullmatch(line)
@@ -102,8 +102,8 @@ def _is_towers(script: str) -> bool:
 
 
 def entries(settings: Json) -> Iterator[Entry]:
-    for event, groups in loose.obj(settings.get("hooks")).items():
-        for group in map(loose.obj, loose.items(groups)):
-            for fields in loose.items(group.get("hooks")):
+    for event, groups in json_fields.obj(settings.get("hooks")).items():
+        for group in map(json_fields.obj, json_fields.items(groups)):
+            for fields in json_fields.items(group.get("hooks")):
                 if ours := command(fields):
                     yield Entry(Hook(event, ours.script, ours.arguments), ours, fields, group)

@@ -9,9 +9,9 @@ import sys
 from typing import NamedTuple
 
 from tower.clients.claude.statusline import ENTERED_AGAIN
-from tower.clients.hook_call import RECAP, RULE_PARTS
+from tower.clients.hook_protocol import RECAP, RULE_PARTS
 from tower.core import text
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 
 STATUSLINE = "statusline/statusline.py"
 ANY_PYTHON = "python3.*"

@@ -6,8 +6,8 @@ import json
 import re
 from collections.abc import Mapping
 
-from tower.core import loose
-from tower.core.light import NamedTuple
+from tower.core import json_fields
+from tower.core.fast_typing import NamedTuple
 from tower.core.quota import FIVE_HOUR
 
 SESSION_VARIABLE = "TOWER_LOOP_SESSION"
@@ -45,8 +45,10 @@ def read(env: Mapping[str, str], agent: str) -> Terms | None:
     mark = env.get(SESSION_VARIABLE, "")
     if not mark.startswith(f"{agent}:"):
         return None
-    given = loose.parse(env.get(LEVELS_VARIABLE, ""))
-    five_hour, seven_day, context = (loose.number(given.get(name)) or NEVER for name in Levels._fields[:3])
+    given = json_fields.parse(env.get(LEVELS_VARIABLE, ""))
+    five_hour, seven_day, context = (
+        json_fields.number(given.get(name)) or NEVER for name in Levels._fields[:3]
+    )
     return Terms(mark, Levels(five_hour, seven_day, context, given.get("may_bill") is True))
 
 

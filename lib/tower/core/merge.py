@@ -9,7 +9,7 @@ minutes.
 from __future__ import annotations
 
 from tower.core import forecast, quota, times
-from tower.core.light import NamedTuple
+from tower.core.fast_typing import NamedTuple
 from tower.core.quota import Figure, Reading
 
 EARLY_RESET = 20  # A fall of so many points is no jitter.

@@ -8,10 +8,10 @@ models trim their work. A notice stays in the history, so a level is said once, 
 from __future__ import annotations
 
 from tower.core import forecast, merge, quota, text, times
-from tower.core.light import NamedTuple
+from tower.core.fast_typing import NamedTuple
 from tower.core.loop_terms import Levels
-from tower.core.marks import Told
 from tower.core.quota import FIVE_HOUR, Reading
+from tower.core.session_state import Told
 
 PREFIX = "[tower]"
 LONGEST = 300

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tower.core import loose, times
-from tower.core.light import NamedTuple
+from tower.core import json_fields, times
+from tower.core.fast_typing import NamedTuple
 
 FIVE_HOUR = "five_hour"
 SEVEN_DAY = "seven_day"
@@ -120,7 +120,7 @@ def is_model_window(window: str) -> bool:
 
 def figure(percent: object, resets_at: object) -> Figure | None:
     """A figure from untrusted values, or None for UNKNOWN."""
-    used = loose.number(percent)
+    used = json_fields.number(percent)
     if used is None or not 0 <= used <= _MOST_OVERDRAWN:
         return None
     return Figure(min(100.0, round(float(used), 2)), times.moment(resets_at))

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 from tower.clients import settings_file, wired, wiring
 from tower.clients.claude import settings
 from tower.clients.claude.in_force import InForce
-from tower.clients.codex import entries as codex_entries
 from tower.clients.codex import home as codex_home
+from tower.clients.codex import install as codex_entries
 from tower.clients.codex import trust
 from tower.core import text, times
 from tower.core.errors import TowerError

@@ -11,15 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tower.clients import probe, wired, wiring
-from tower.clients.claude import home, permissions, rehearsal, settings, validity
+from tower.clients.claude import home, permissions, settings, validity
 from tower.clients.claude.in_force import InForce
 from tower.clients.claude.settings import File
-from tower.core import loose, text, times
+from tower.core import json_fields, text, times
 from tower.core.errors import TowerError
 from tower.doctor import hook_checks
 from tower.doctor.findings import Finding, edit, failure, note, ok
-from tower.doctor.standin.messages import MessagesApi
 from tower.install.report import short
+from tower.standin import claude_home
+from tower.standin.anthropic_api import MessagesApi
 from tower.store import statusline_runs
 
 
@@ -46,7 +47,7 @@ def scratch_client() -> Iterator[tuple[dict[str, str], Path]]:
         place = Path(folder).resolve()
         project = place / "project"
         project.mkdir()
-        yield rehearsal.environment(place, project) | api.environment(), project
+        yield claude_home.environment(place, project) | api.environment(), project
 
 
 def as_the_client_sees(file: File) -> File:
@@ -89,7 +90,7 @@ def statusline(user: InForce) -> Finding:
     # A project's local file can wrap the statusline of the one that is committed.
     fix = "tower install" if path == home.user_settings() else "tower install --project"
     if not (ours := wired.command(line)):
-        if run := statusline_runs.last(loose.text(line.get("command"))):
+        if run := statusline_runs.last(json_fields.text(line.get("command"))):
             age = times.span(time.time() - run.at)
             return ok("statusline", f"another program's, which runs Tower's: last {age} ago")
         rival = "overrides Tower's" if any(wired.command(it) for _, it in weaker) else "is not Tower's"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tower.clients.claude import compaction, control
 from tower.clients.claude.in_force import InForce
-from tower.core import loose, text
+from tower.core import json_fields, text
 from tower.core.errors import TowerError
 from tower.doctor import claude_checks
 from tower.doctor.findings import Finding, note, ok
@@ -27,7 +27,7 @@ def check(user: InForce, version: str) -> Iterator[Finding]:
             answer = _ask_client(user)
         except TowerError as error:
             yield note(_SUBJECT, f"the client could not be asked for its point: {error}")
-    answered_for = loose.text(answer.get("model"))
+    answered_for = json_fields.text(answer.get("model"))
     if model and answered_for:
         model = answered_for  # The id behind an alias.
 
@@ -53,23 +53,23 @@ def _finding(user: InForce, model: str, version: str) -> Finding:
     return note(_SUBJECT, f"{where}, {default}; {_HOW_TO_SET}")
 
 
-def _ask_client(user: InForce) -> loose.Json:
+def _ask_client(user: InForce) -> json_fields.Json:
     """Ask in a scratch config that has only the user's choices about compaction."""
     with claude_checks.scratch_client() as (env, project):
         Path(env["CLAUDE_CONFIG_DIR"], "settings.json").write_text(json.dumps(user.compaction_settings()))
         return control.ask({"subtype": "get_context_usage"}, str(project), env)
 
 
-def _stated_point(answer: loose.Json, model: str, user: InForce) -> int | None:
+def _stated_point(answer: json_fields.Json, model: str, user: InForce) -> int | None:
     """Return the point in the client's answer, mended where it is known to mislead."""
-    window = loose.count(answer.get("autoWindowAhead")) or loose.count(answer.get("rawMaxTokens"))
+    window = json_fields.count(answer.get("autoWindowAhead")) or json_fields.count(answer.get("rawMaxTokens"))
     if not window or answer.get("isAutoCompactEnabled") is False:
         return None
     if compaction.waits_for_refusal(model) and not isinstance(user.window(model), int):
         return None
     if answer.get("autoWindowAhead") or compaction.SHARE_VARIABLE in user.environment:
         return compaction.point_of_window(window, user.environment)
-    return loose.count(answer.get("autoCompactThreshold")) or None
+    return json_fields.count(answer.get("autoCompactThreshold")) or None
 
 
 def _comparison(stated: int, expected: int, model: str) -> Finding:

@@ -13,13 +13,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tower.clients.claude import home, in_force, rehearsal, settings
+from tower.clients.claude import home, in_force, settings
 from tower.core import times
-from tower.doctor.standin import client
-from tower.doctor.standin.messages import MessagesApi
-from tower.doctor.standin.script import Reply, Request, Step, Tool, bash, write
 from tower.loop import request as loop
 from tower.project import folder
+from tower.standin import claude_home, fake_claude
+from tower.standin.anthropic_api import MessagesApi
+from tower.standin.script import Reply, Request, Step, Tool, bash, write
 
 _TASK = "Write hello.sh and goodbye.sh, so that test.sh passes."
 _CHECK = "sh test.sh"
@@ -92,7 +92,7 @@ class _Model:
 def has_client() -> bool:
     """Managed settings reach into any scratch config, and might bring an account with them."""
     user = in_force.InForce(settings.found(os.sep))
-    return shutil.which(home.NAME) is not None and rehearsal.obstacle(user) is None
+    return shutil.which(home.NAME) is not None and claude_home.obstacle(user) is None
 
 
 @contextmanager
@@ -105,11 +105,11 @@ def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[loop.Requ
         (project / folder.RULES).write_text(_RULE + "\n")
         (project / "test.sh").write_text(_TEST)
         with MessagesApi(_Model(project, tell).script()) as api:
-            env = rehearsal.environment(place, project) | api.environment()
+            env = claude_home.environment(place, project) | api.environment()
             env = {name: value for name, value in env.items() if not name.startswith("GIT_")} | _GIT
             if not real_client:
                 env["PATH"] = f"{_stand_in(place / 'bin')}{os.pathsep}{env.get('PATH', os.defpath)}"
-            with rehearsal.within(env):
+            with claude_home.within(env):
                 flags = {"check": _CHECK, "reset_margin": 1, "commit": _repository(project), "max_time": 120}
                 yield loop.Request(str(project), _TASK, flags)
 
@@ -117,7 +117,7 @@ def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[loop.Requ
 def _stand_in(place: Path) -> Path:
     place.mkdir()
     program = place / home.NAME
-    program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m {client.__name__} "$@"\n')
+    program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m {fake_claude.__name__} "$@"\n')
     program.chmod(0o755)
     return place
 

@@ -7,16 +7,16 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tower.clients.claude import compaction, rehearsal
+from tower.clients.claude import compaction
 from tower.clients.claude.in_force import InForce
 from tower.core import text, times
 from tower.core.errors import TowerError
-from tower.core.loose import Json
-from tower.core.marks import Usage
-from tower.doctor import keyboard
+from tower.core.json_fields import Json
+from tower.core.session_state import Usage
 from tower.doctor.findings import Finding, failure, ok
-from tower.doctor.standin.messages import MessagesApi
-from tower.doctor.standin.script import Reply, Request, Step, bash
+from tower.standin import claude_home, terminal
+from tower.standin.anthropic_api import MessagesApi
+from tower.standin.script import Reply, Request, Step, bash
 from tower.store import faults, state
 
 _FIRST_PROMPT, _SECOND_PROMPT = "Hello from tower doctor.", "Carry on."
@@ -63,21 +63,21 @@ def prove(user: InForce, client_version: str) -> Iterator[Finding]:
         scene = _Scene(project := place / "project", client_version)
         (project / ".git").mkdir()  # Or a repository above it would be taken for the project.
         with MessagesApi(scene.script) as api:
-            env = rehearsal.environment(place, project) | api.environment()
+            env = claude_home.environment(place, project) | api.environment()
             try:
-                scene.settings = rehearsal.copy_entries(user, env)
+                scene.settings = claude_home.copy_entries(user, env)
             except TowerError as error:
                 yield failure("live", str(error), error.hint or "")
                 return
-            with rehearsal.within(env):
-                with keyboard.started([*rehearsal.ARGV, _FIRST_PROMPT], env, project) as client:
+            with claude_home.within(env):
+                with terminal.started([*claude_home.ARGV, _FIRST_PROMPT], env, project) as client:
                     finished = _play(client, api, len(scene.script))
                 findings = list(_heard(api)) if finished else [_stalled(client, api)]
                 findings += [failure("live", text.one_line(it), _REWIRE) for it in faults.logged()]
     yield from findings
 
 
-def _play(client: keyboard.Keyboard, api: MessagesApi, requests: int) -> bool:
+def _play(client: terminal.Keyboard, api: MessagesApi, requests: int) -> bool:
     if not client.wait(lambda: api.of("main"), _CLIENT_PATIENCE):
         return False
     # If the statusline never records, that shows in the findings.
@@ -120,7 +120,7 @@ def _did(event: str) -> str:
     return "ran, but" if faults.last_run(event) else "never ran, so"
 
 
-def _stalled(client: keyboard.Keyboard, api: MessagesApi) -> Finding:
+def _stalled(client: terminal.Keyboard, api: MessagesApi) -> Finding:
     asked = text.plural(len(api.of("main")), "request")
     words = f"the client stopped after {asked}; its screen ends: {client.last_words()}"
     return failure("live", words, "claude doctor")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tower.clients.claude import transcript
-from tower.hooks.hook import Hook
+from tower.hooks.runner import Hook
 from tower.store import refusals, sessions
 
 

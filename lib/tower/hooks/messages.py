@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tower.core import text
-from tower.core.marks import Marks
+from tower.core.session_state import Marks
 from tower.hooks import walls
-from tower.hooks.hook import Hook
-from tower.memory import circles
+from tower.hooks.runner import Hook
+from tower.memory import repeats
 
 
 def on_prompt(hook: Hook) -> None:
@@ -38,12 +38,12 @@ def _watch_for_circles(hook: Hook, marks: Marks) -> None:
     tools = hook.call.tools
     first_copy = tools and marks.claim(f"tools:{text.checksum(tools[0].id)}", "hook", hook.now)
     is_ending = (hook.terms or hook.call.agent) and walls.was_asked_to_end(marks)
-    if first_copy and hook.config["circles.notices"] and circles.count(marks, tools) and not is_ending:
-        hook.answer.to_model.append(circles.NOTICE)
+    if first_copy and hook.config["circles.notices"] and repeats.count(marks, tools) and not is_ending:
+        hook.answer.to_model.append(repeats.NOTICE)
 
 
 def _pay_rules(hook: Hook) -> None:
-    from tower.hooks import starts
+    from tower.hooks import session_start
 
     with hook.boundary.around("rules"):
-        starts.pay_rules(hook)
+        session_start.pay_rules(hook)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from tower.clients.hook_call import COMPACT
+from tower.clients.hook_protocol import COMPACT
 from tower.core import loop_terms, text
 from tower.core.notices import PREFIX
-from tower.hooks.hook import Hook
-from tower.memory import own_words
+from tower.hooks.runner import Hook
+from tower.memory import user_quotes
 from tower.project import folder
 
 FRESH = f"{PREFIX} The conversation was just compacted, so any earlier context warning no longer applies."
@@ -32,7 +32,7 @@ def compose(hook: Hook) -> str:
 
 
 def _from_the_past(hook: Hook) -> list[str]:
-    record, unclaimed, saved = own_words.Record(), _notes(hook.project), []
+    record, unclaimed, saved = user_quotes.Record(), _notes(hook.project), []
     for past in hook.client.past(hook.call, folder.NOTES):
         if past.typed:
             first, *notes = loop_terms.users_words(past.text) or [""]

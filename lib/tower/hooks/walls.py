@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tower.clients.hook_call import Sighting
+from tower.clients.hook_protocol import Sighting
 from tower.core import merge, notices, quota, text
-from tower.core.marks import Marks, Usage
 from tower.core.notices import Notice, Policy
 from tower.core.quota import Reading
-from tower.hooks.hook import Hook
+from tower.core.session_state import Marks, Usage
+from tower.hooks.runner import Hook
 from tower.store import sessions, state
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tower.clients import settings_file, wiring
 from tower.clients.settings_file import Contents
 from tower.core.errors import TowerError
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.install import json_text, receipts
 from tower.install.receipts import Receipt
 from tower.install.targets import Target

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from tower.core import loose
+from tower.core import json_fields
 from tower.store import files, paths
 
 VERSION = 1
@@ -70,7 +70,7 @@ def _made(path: str) -> Path:
 
 
 def _read(file: Path) -> Receipt | None:
-    fields = loose.parse(files.read_bytes(file) or b"")
+    fields = json_fields.parse(files.read_bytes(file) or b"")
     path, before, after = fields.get("path"), fields.get("before"), fields.get("after")
     if fields.get("version") != VERSION or not isinstance(path, str) or not isinstance(after, str):
         return None

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from tower.clients import wiring
-from tower.clients.claude import entries as claude_entries
 from tower.clients.claude import home as claude_home
+from tower.clients.claude import install as claude_entries
 from tower.clients.claude import settings
-from tower.clients.codex import entries as codex_entries
-from tower.core.loose import Json
+from tower.clients.codex import install as codex_entries
+from tower.core.json_fields import Json
 
 
 class Entries(Protocol):

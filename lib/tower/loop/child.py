@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from tower.core.loop_terms import SESSION_VARIABLE
-from tower.loop.processes import Brood, inheriting_orphans
+from tower.loop.process_tree import Brood, inheriting_orphans
 from tower.store import files
 
 _TICK = 0.05

@@ -13,8 +13,8 @@ from contextlib import suppress
 
 from tower.core import text, times
 from tower.core.loop_terms import SESSION_VARIABLE
-from tower.loop.night import Night
-from tower.loop.verdict import End
+from tower.loop.context import Night
+from tower.loop.outcome import End
 from tower.project import journal
 
 _TAIL = 4000

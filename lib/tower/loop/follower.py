@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from tower.clients.agent import Agent
 from tower.core import events, quota, times
 from tower.core.loop_terms import NEVER, Terms
-from tower.loop import watch
+from tower.loop import tracker
 from tower.loop.child import Running
-from tower.loop.night import Night
-from tower.loop.watch import Ending, Watch
+from tower.loop.context import Night
+from tower.loop.tracker import Ending, Watch
 from tower.project import journal
 
 
@@ -39,8 +39,8 @@ class Follower:
         except OSError as error:  # The client can be missing for a moment, while it is updated.
             if error.filename != launch.argv[0]:
                 raise
-            return Ending(watch.FAULT, f"`{error.filename}` could not be run: {error.strerror}")
-        if ending.kind == watch.WALL and self._last_refusal:
+            return Ending(tracker.FAULT, f"`{error.filename}` could not be run: {error.strerror}")
+        if ending.kind == tracker.WALL and self._last_refusal:
             night.ledger.refused(self._agent, self._last_refusal, night.host.now(), ended_session=True)
         return ending
 
@@ -61,7 +61,7 @@ class Follower:
         if client.status is None:
             seen.wait(night.host.tick())
             if end := night.cut_short():
-                seen.cut(Ending(watch.CUT, end.why.rstrip(".")))
+                seen.cut(Ending(tracker.CUT, end.why.rstrip(".")))
         if seen.halt:
             client.stop(self._launch.stop_signal)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import shlex
 
-from tower.core import loose, quota, text, times
-from tower.core.loose import Json
+from tower.core import json_fields, quota, text, times
+from tower.core.json_fields import Json
 from tower.project import journal
 from tower.project.journal import Entry
 
@@ -42,14 +42,14 @@ def sentence(entry: Entry, last: Entry | None) -> str | None:
         case journal.COMMITTED if facts["commits"]:
             return f"Committed {', '.join(facts['commits'])}"
         case journal.REMARK:
-            return loose.text(facts["text"])
+            return json_fields.text(facts["text"])
         case journal.RUN_ENDED:
             return f"{facts['outcome'].capitalize()}: {facts['why']}"
     return None
 
 
 def figure(reading: Json, window: str, now: float) -> quota.Figure | None:
-    stored = loose.obj(reading.get(window))
+    stored = json_fields.obj(reading.get(window))
     found = quota.figure(stored.get("used_percent"), stored.get("resets_at"))
     return found if found and (found.resets_at or now) >= now else None
 

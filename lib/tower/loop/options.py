@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 
 from tower.core import times
+from tower.core.json_fields import Json
 from tower.core.loop_terms import Levels
-from tower.core.loose import Json
 from tower.store.config import Config
 
 OFF = "off"

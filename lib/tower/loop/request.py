@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from tower.core import loose, text
+from tower.core import json_fields, text
 from tower.core.errors import Status, TowerError
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.loop.options import USUAL_AGENT
 from tower.project import runs
 from tower.project.runs import Run
@@ -47,5 +47,5 @@ def _flags(request: Request, stored: Json) -> Json:
     flags = stored | request.flags
     if request.client_arguments is not None:
         given = {flags.get("agents", [USUAL_AGENT])[0]: request.client_arguments}
-        flags["client_arguments"] = loose.obj(flags.get("client_arguments")) | given
+        flags["client_arguments"] = json_fields.obj(flags.get("client_arguments")) | given
     return flags

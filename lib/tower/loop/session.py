@@ -6,11 +6,11 @@ import secrets
 from dataclasses import asdict
 
 from tower.clients.agent import Agent
-from tower.loop import prompt, watch
+from tower.loop import prompt, tracker
+from tower.loop.context import Night
 from tower.loop.follower import Follower
-from tower.loop.night import Night
-from tower.loop.tree import Change
-from tower.loop.verdict import Result
+from tower.loop.outcome import Result
+from tower.loop.repository import Change
 from tower.project import handoff, journal, runs
 
 _NOT_UNDERSTOOD = "The last session's signal did not count: it has to be one word, alone on its line."
@@ -31,7 +31,9 @@ def work(night: Night, agent: Agent) -> Result:
     # A session that worked on after its signal, and was then cut off, may have changed its mind.
     wrote = night.desk.signal() if seen.completed or not follower.went_past_signal else ""
     signal, change = handoff.signal(wrote), night.tree.since(before)
-    written = night.desk.settle(suspect=not signal and ending.kind in (watch.CRASH, watch.CUT, watch.IDLE))
+    written = night.desk.settle(
+        suspect=not signal and ending.kind in (tracker.CRASH, tracker.CUT, tracker.IDLE)
+    )
     progress = any(change) or handoff.closed_any(received, night.desk.text())
     active = bool(seen.replies or written or progress or signal)
     if written:

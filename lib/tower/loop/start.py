@@ -15,14 +15,14 @@ from tower.clients import agent as agents
 from tower.clients import wiring
 from tower.core import text, times
 from tower.core.errors import Status, TowerError
-from tower.loop import commands, session, supervisor, verdict
+from tower.loop import commands, outcome, session, supervisor
+from tower.loop.context import Night
 from tower.loop.host import Host
-from tower.loop.night import Night
 from tower.loop.options import Options
-from tower.loop.processes import Brood
+from tower.loop.outcome import End
+from tower.loop.process_tree import Brood
+from tower.loop.repository import Change
 from tower.loop.request import Request, plan
-from tower.loop.tree import Change
-from tower.loop.verdict import End
 from tower.project import journal, runs
 from tower.store import files, paths, settings
 from tower.store.config import Config
@@ -87,7 +87,7 @@ def _inspect(agent: agents.Agent, options: Options) -> list[str]:
         )
     remarks = agent.inspect()
     if not options.allow_billing and (source := agent.billing()):
-        end, hint = verdict.would_bill(agent.title, source), "remove that, or pass --allow-billing"
+        end, hint = outcome.would_bill(agent.title, source), "remove that, or pass --allow-billing"
         raise TowerError(end.why, hint=hint, status=end.status)
     return remarks
 

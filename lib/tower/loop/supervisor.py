@@ -9,9 +9,9 @@ from dataclasses import replace
 from tower.clients.agent import Agent
 from tower.core import times
 from tower.core.errors import Status
-from tower.loop import commands, gate, session, verdict, watch
-from tower.loop.night import Night
-from tower.loop.verdict import End, Result
+from tower.loop import commands, gate, outcome, session, tracker
+from tower.loop.context import Night
+from tower.loop.outcome import End, Result
 from tower.project import handoff, journal, runs
 
 _FLOOR = 0.5  # Seconds from one session's start to the next, so that a client that fails at once cannot spin.
@@ -20,7 +20,7 @@ _LEAST_FREE = 2**20
 
 def supervise(night: Night) -> End:
     while True:
-        if end := night.cut_short() or night.asked_to_stop() or verdict.at_cap(night.tally, night.options):
+        if end := night.cut_short() or night.asked_to_stop() or outcome.at_cap(night.tally, night.options):
             return end
         for agent in night.agents:
             night.ledger.catch_up(agent)
@@ -41,7 +41,7 @@ def _choose(night: Night) -> int | gate.Hold:
 def _wait(night: Night, hold: gate.Hold) -> End | None:
     """Until the hold ends or changes: another terminal may see the window reset early."""
     now = night.host.now()
-    if end := verdict.before_wait(hold, night.tally, night.options, night.deadline, now):
+    if end := outcome.before_wait(hold, night.tally, night.options, night.deadline, now):
         return end
     night.enter(runs.WAITING, hold.until)
     night.log(journal.WAIT_STARTED, until=times.iso(hold.until), why=hold.why)
@@ -58,14 +58,14 @@ def _wait(night: Night, hold: gate.Hold) -> End | None:
 
 def _work(night: Night, agent: Agent) -> End | None:
     if not night.options.allow_billing and (source := agent.billing()):
-        return verdict.would_bill(agent.title, source)
+        return outcome.would_bill(agent.title, source)
     for folder in (night.run.project, night.place.path):
         if shutil.disk_usage(folder).free < _LEAST_FREE:
             raise OSError(errno.ENOSPC, "No space left on device", folder)
     began = night.host.tick()
     result = session.work(night, agent)
     result = replace(result, accepted=_accept(night, agent, result))
-    night.tally, end = verdict.after(night.tally, result, night.options, night.host.now())
+    night.tally, end = outcome.after(night.tally, result, night.options, night.host.now())
     while night.host.tick() < began + _FLOOR:
         night.host.nap(began + _FLOOR - night.host.tick())
     return _reckon_with(night, agent, result, end)
@@ -82,11 +82,11 @@ def _accept(night: Night, agent: Agent, result: Result) -> bool:
 def _reckon_with(night: Night, agent: Agent, result: Result, end: End | None) -> End | None:
     """What the session's end means for its agent. One that cannot work leaves the night to the others."""
     kind, why = result.ending
-    if result.progress or kind not in watch.WAITED_OUT:
+    if result.progress or kind not in tracker.WAITED_OUT:
         night.ledger.recovered(agent)
-    if kind in watch.WAITED_OUT:  # Even at a wall, whose reset may be missing or, by this clock, past.
+    if kind in tracker.WAITED_OUT:  # Even at a wall, whose reset may be missing or, by this clock, past.
         night.ledger.back_off(agent, night.host.now())
-    if kind == watch.LOGIN and not end:
+    if kind == tracker.LOGIN and not end:
         end = End(runs.STOPPED, f"{agent.title} is not logged in: {why}", Status.NO_SUBSCRIPTION)
     if end and (end.outcome == runs.FAILED or end.status == Status.NO_SUBSCRIPTION) and len(night.agents) > 1:
         night.agents.remove(agent)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 
 from tower.core import text
-from tower.core.light import BinaryIO
+from tower.core.fast_typing import BinaryIO
 from tower.core.notices import PREFIX
 from tower.store import files, paths
 

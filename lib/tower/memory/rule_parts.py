@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tower.clients.hook_call import OUTPUT_LIMIT, RULE_PARTS
+from tower.clients.hook_protocol import OUTPUT_LIMIT, RULE_PARTS
 from tower.core import text
 from tower.core.notices import PREFIX
 from tower.memory.rules import RuleFile

@@ -6,27 +6,27 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from tower.clients import processes
 from tower.core import text, times
-from tower.core.loose import Json
-from tower.monitor.phrases import short_path
+from tower.core.json_fields import Json
+from tower.monitor import agent_processes
+from tower.monitor.formatting import short_path
 
 VERSION = 1
 
 
 def census() -> Json:
-    running = sorted(processes.sessions(), key=lambda session: session.started_at)
-    tools = [_tool(tool, [it for it in running if it.tool is tool]) for tool in processes.TOOLS]
+    running = sorted(agent_processes.sessions(), key=lambda session: session.started_at)
+    tools = [_tool(tool, [it for it in running if it.tool is tool]) for tool in agent_processes.TOOLS]
     installed = sum(tool["installed"] for tool in tools)
     summary = f"{installed} of {len(tools)} installed, {text.plural(len(running), 'session')}"
     return {"version": VERSION, "tools": tools, "summary": summary}
 
 
-def _tool(tool: processes.Tool, sessions: list[processes.Session]) -> Json:
+def _tool(tool: agent_processes.Tool, sessions: list[agent_processes.Session]) -> Json:
     return {
         "name": tool.name,
         "title": tool.title,
-        "installed": processes.installed(tool),
+        "installed": agent_processes.installed(tool),
         "sessions": len(sessions),
         "running": [
             {"pid": it.pid, "started_at": int(it.started_at), "folder": it.folder and short_path(it.folder)}

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from tower.core import text, times
 from tower.core.errors import TowerError, describe
-from tower.core.loose import Json
-from tower.monitor.phrases import short_path
+from tower.core.json_fields import Json
+from tower.monitor.formatting import short_path
 from tower.project import handoff, report, runs
 from tower.project.runs import Place
 

@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tower.core import loose, times
-from tower.core.loose import Json
+from tower.core import json_fields, times
+from tower.core.json_fields import Json
 from tower.store import files
 
 VERSION = 1
@@ -36,6 +36,6 @@ def read(path: str) -> Iterator[Entry]:
     if not os.path.exists(path):
         return
     with files.open_regular(path) as file:
-        for facts in map(loose.parse, files.lines(file)):
+        for facts in map(json_fields.parse, files.lines(file)):
             if at := times.moment(facts.get("at")):
-                yield Entry(at, loose.text(facts.get("event")), facts)
+                yield Entry(at, json_fields.text(facts.get("event")), facts)

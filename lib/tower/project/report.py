@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 from dataclasses import asdict, dataclass, field
 
-from tower.core import loose, times
-from tower.core.loose import Json
+from tower.core import json_fields, times
+from tower.core.json_fields import Json
 from tower.project import handoff, journal, runs
 from tower.project.runs import Place, Run
 
@@ -96,45 +96,54 @@ def of(place: Place, run: Run, now: float) -> Report:
 
 def _allow_with(run: Run, denials: list[Denial]) -> str | None:
     """New arguments replace the stored ones, so those have to be given again."""
-    stored = loose.obj(run.flags.get("client_arguments"))
-    given = {denial.agent: shlex.join(map(str, loose.items(stored.get(denial.agent)))) for denial in denials}
+    stored = json_fields.obj(run.flags.get("client_arguments"))
+    given = {
+        denial.agent: shlex.join(map(str, json_fields.items(stored.get(denial.agent)))) for denial in denials
+    }
     wanted = [it.remedy for it in denials if it.remedy not in given[it.agent]]
     return " ".join(filter(None, ("--", *given.values(), *wanted))) if wanted else None
 
 
 def _take(report: Report, entry: journal.Entry) -> None:
     at, event, facts = entry
-    why = loose.text(facts.get("why"))
+    why = json_fields.text(facts.get("why"))
     if event == journal.RUN_STARTED:
         report.started_at = report.started_at or at
         report.why, report.exit_status, report.ended_at = "", None, None
-        report.carry_on = loose.text(facts.get("carry_on"))
+        report.carry_on = json_fields.text(facts.get("carry_on"))
     elif event == journal.RUN_ENDED:
         _close(report, at)
-        report.why, report.exit_status, report.ended_at = why, loose.count(facts.get("exit_status")), at
-        report.carry_on = loose.text(facts.get("carry_on"))
+        report.why, report.exit_status, report.ended_at = why, json_fields.count(facts.get("exit_status")), at
+        report.carry_on = json_fields.text(facts.get("carry_on"))
     elif event == journal.WAIT_STARTED:
         report.waits.append(Wait(at, times.moment(facts.get("until")), why))
     elif event == journal.WAIT_ENDED:
         _close(report, at)
     elif event == journal.SESSION_STARTED:
-        report.sessions.append(Session(loose.count(facts.get("session")), loose.text(facts.get("agent")), at))
+        report.sessions.append(
+            Session(json_fields.count(facts.get("session")), json_fields.text(facts.get("agent")), at)
+        )
     elif report.sessions:
         _take_into(report.sessions[-1], report.denials, entry)
 
 
 def _take_into(session: Session, denials: list[Denial], entry: journal.Entry) -> None:
     at, event, facts = entry
-    session.commits += map(loose.text, loose.items(facts.get("commits")))
+    session.commits += map(json_fields.text, json_fields.items(facts.get("commits")))
     if event == journal.CHECKED:
         session.check_passed = facts.get("passed") is True
     elif event == journal.SESSION_ENDED:
-        session.ended_at, session.ending = at, loose.text(facts.get("ending"))
-        session.why, session.signal = loose.text(facts.get("why")), loose.text(facts.get("signal")) or None
-        session.cost_usd = loose.number(facts.get("cost_usd"))
-        session.files = [loose.text(name) for name in loose.items(facts.get("files"))]
-        for denied in map(loose.obj, loose.items(facts.get("denials"))):
-            denial = Denial(loose.text(denied.get("what")), loose.text(denied.get("remedy")), session.agent)
+        session.ended_at, session.ending = at, json_fields.text(facts.get("ending"))
+        session.why, session.signal = (
+            json_fields.text(facts.get("why")),
+            json_fields.text(facts.get("signal")) or None,
+        )
+        session.cost_usd = json_fields.number(facts.get("cost_usd"))
+        session.files = [json_fields.text(name) for name in json_fields.items(facts.get("files"))]
+        for denied in map(json_fields.obj, json_fields.items(facts.get("denials"))):
+            denial = Denial(
+                json_fields.text(denied.get("what")), json_fields.text(denied.get("remedy")), session.agent
+            )
             if all(denial.remedy != known.remedy for known in denials):
                 denials.append(denial)
 

@@ -10,9 +10,9 @@ import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from tower.core import loose, times
+from tower.core import json_fields, times
 from tower.core.errors import Status, TowerError
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.project import folder
 from tower.store import files, paths
 
@@ -61,23 +61,23 @@ class Place:
         raw = files.read_bytes(self.record)
         if raw is None:
             return None
-        stored = loose.parse(raw)
-        if loose.count(stored.get("version")) > VERSION:
+        stored = json_fields.parse(raw)
+        if json_fields.count(stored.get("version")) > VERSION:
             raise TowerError(
                 f"{self.record} was written by a newer Tower", hint="upgrade Tower", status=Status.USAGE
             )
-        if not loose.text(stored.get("task")) or not loose.text(stored.get("project")):
+        if not json_fields.text(stored.get("task")) or not json_fields.text(stored.get("project")):
             raise TowerError(f"{self.record} is damaged", hint='tower loop --new "TASK"', status=Status.USAGE)
         return Run(
             project=stored["project"],
             task=stored["task"],
-            flags=loose.obj(stored.get("flags")),
-            notes=[loose.text(note) for note in loose.items(stored.get("notes"))],
-            state=loose.text(stored.get("state")),
+            flags=json_fields.obj(stored.get("flags")),
+            notes=[json_fields.text(note) for note in json_fields.items(stored.get("notes"))],
+            state=json_fields.text(stored.get("state")),
             waiting_until=times.moment(stored.get("waiting_until")),
-            sessions=loose.count(stored.get("sessions")),
-            author=loose.text(stored.get("author")),
-            feedback=loose.text(stored.get("feedback")),
+            sessions=json_fields.count(stored.get("sessions")),
+            author=json_fields.text(stored.get("author")),
+            feedback=json_fields.text(stored.get("feedback")),
         )
 
     def save(self, run: Run) -> None:

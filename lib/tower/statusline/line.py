@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tower.core import forecast, quota, text, times
-from tower.core.light import NamedTuple
+from tower.core.fast_typing import NamedTuple
 from tower.core.notices import Policy
 from tower.core.quota import FIVE_HOUR, SEVEN_DAY, Reading
 

@@ -8,11 +8,11 @@ import time
 
 from tower.clients.claude import compaction, home, seen_point, settings, statusline, transcript
 from tower.clients.claude.statusline import Status
-from tower.core import loose, merge, quota
-from tower.core.light import NamedTuple
-from tower.core.loose import Json
-from tower.core.marks import Marks
+from tower.core import json_fields, merge, quota
+from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import Json
 from tower.core.quota import Account, Reading
+from tower.core.session_state import Marks
 from tower.project import root
 from tower.statusline import line
 from tower.store import faults, refusals, state, statusline_runs, stdio
@@ -36,7 +36,7 @@ def main() -> None:
     status = statusline.read({}, now)
     with boundary.around("statusline"):
         raw = stdio.take()
-        status = statusline.read(loose.parse(stdio.checked(raw)), now)
+        status = statusline.read(json_fields.parse(stdio.checked(raw)), now)
         boundary.session = status.session or boundary.session
     known = Known({})
     with boundary.around("statusline"):
@@ -105,7 +105,7 @@ def _record_context(status: Status, layers: list[Json], marks: Marks) -> int | N
 
 def _command_in_force(layers: list[Json]) -> str:
     entry: Json = next((layer["statusLine"] for layer in layers if "statusLine" in layer), {})
-    return loose.text(entry.get("command"))
+    return json_fields.text(entry.get("command"))
 
 
 def _line(status: Status, known: Known, boundary: faults.Boundary, now: float) -> str:

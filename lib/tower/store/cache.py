@@ -6,8 +6,8 @@ import json
 import os
 import zlib
 
-from tower.core import loose
-from tower.core.loose import Json
+from tower.core import json_fields
+from tower.core.json_fields import Json
 from tower.core.quota import Account
 from tower.store import files, paths
 
@@ -21,7 +21,7 @@ def path(account: Account, subject: str) -> str:
 
 
 def load(path: str) -> Json:
-    document = loose.parse(files.read_bytes(path) or b"")
+    document = json_fields.parse(files.read_bytes(path) or b"")
     return document if document.get("version") == VERSION else {}
 
 

@@ -7,8 +7,8 @@ import os
 
 from tower.core import notices
 from tower.core.errors import TowerError
-from tower.core.light import Any
-from tower.core.loose import Json
+from tower.core.fast_typing import Any
+from tower.core.json_fields import Json
 from tower.store import files, paths, settings
 from tower.store.settings import SETTINGS
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from tower.core import text, times
-from tower.core.marks import Marks
+from tower.core.session_state import Marks
 from tower.store import files, locks, paths, sessions
 
 _ROTATE_AT = 2**18

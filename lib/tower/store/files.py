@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tower.core.light import BinaryIO
+from tower.core.fast_typing import BinaryIO
 
 LONGEST_LINE = 16 * 2**20
 _BLOCK = 2**15

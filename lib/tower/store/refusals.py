@@ -6,11 +6,11 @@ import json
 import os
 from collections.abc import Callable
 
-from tower.core import loose, times
-from tower.core.light import NamedTuple
-from tower.core.loose import Json
-from tower.core.marks import Marks
+from tower.core import json_fields, times
+from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import Json
 from tower.core.quota import Account, Refusal
+from tower.core.session_state import Marks
 from tower.store import files, locks, paths
 
 VERSION = 1
@@ -80,8 +80,8 @@ def _path() -> str:
 
 
 def _read(now: float) -> list[_Entry]:
-    document = loose.parse(files.read_bytes(_path()) or b"{}")
-    entries = (_from_json(loose.obj(fields)) for fields in loose.items(document.get("refusals")))
+    document = json_fields.parse(files.read_bytes(_path()) or b"{}")
+    entries = (_from_json(json_fields.obj(fields)) for fields in json_fields.items(document.get("refusals")))
     return [entry for entry in entries if entry and entry.refusal.resets_at > now]
 
 
@@ -96,17 +96,17 @@ def _from_json(fields: Json) -> _Entry | None:
     if not (resets_at and seen_at):
         return None
     account = Account(
-        provider=loose.text(fields.get("provider")),
-        name=loose.text(fields.get("account")),
-        login=loose.text(fields.get("login")),
+        provider=json_fields.text(fields.get("provider")),
+        name=json_fields.text(fields.get("account")),
+        login=json_fields.text(fields.get("login")),
     )
     refusal = Refusal(
-        limit=loose.text(fields.get("limit")),
+        limit=json_fields.text(fields.get("limit")),
         resets_at=resets_at,
         seen_at=seen_at,
-        model=loose.text(fields.get("model")) or None,
+        model=json_fields.text(fields.get("model")) or None,
         by_default=fields.get("by_default") is True,
-        ended=tuple(loose.text(model) or None for model in loose.items(fields.get("ended"))),
+        ended=tuple(json_fields.text(model) or None for model in json_fields.items(fields.get("ended"))),
     )
     return _Entry(account, refusal, names_login=fields.get("login") is not None)
 

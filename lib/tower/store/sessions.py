@@ -10,9 +10,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tower.core import loose, text, times
-from tower.core.loose import Json
-from tower.core.marks import Marks
+from tower.core import json_fields, text, times
+from tower.core.json_fields import Json
+from tower.core.session_state import Marks
 from tower.store import files, locks, paths, state, state_format
 
 VERSION = 1
@@ -76,8 +76,8 @@ def _stored(key: str) -> Json:
     if paths.state_dir_problem():
         return {}
     if os.path.isfile(_path(key)) and os.access(_path(key), os.R_OK):
-        return loose.parse(files.read_bytes(_path(key), _LARGEST) or b"")
-    return loose.obj(state.load().sessions.get(key))
+        return json_fields.parse(files.read_bytes(_path(key), _LARGEST) or b"")
+    return json_fields.obj(state.load().sessions.get(key))
 
 
 def _keep(key: str, fields: Json, now: float) -> None:

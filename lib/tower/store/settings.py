@@ -6,8 +6,8 @@ tighten the loop's limits.
 
 from __future__ import annotations
 
-from tower.core import loose
-from tower.core.light import NamedTuple
+from tower.core import json_fields
+from tower.core.fast_typing import NamedTuple
 
 ANYWHERE, LOWER_ONLY, USER_ONLY = "anywhere", "lower only", "user only"
 SWITCH, PERCENT, COUNT, SIZE, TEXT, ARGUMENTS = "switch", "percent", "count", "size", "text", "arguments"
@@ -67,7 +67,7 @@ def problem(key: str, value: object) -> str | None:
     """Why `value` will not do for `key`."""
     if key not in SETTINGS:
         return f"there is no setting {key!r:.80}"
-    kind, number = SETTINGS[key].kind, loose.number(value) or 0
+    kind, number = SETTINGS[key].kind, json_fields.number(value) or 0
     fits = {
         SWITCH: isinstance(value, bool),
         PERCENT: 1 <= number <= 100,

@@ -15,10 +15,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tower.core import loose, merge, quota, times
-from tower.core.loose import Json
+from tower.core import json_fields, merge, quota, times
+from tower.core.json_fields import Json
 from tower.core.quota import Account, Figure, Reading
-from tower.store import files, history, locks, paths, state_format
+from tower.store import files, locks, paths, quota_history, state_format
 
 VERSION = 1
 _LARGEST = 2**20
@@ -29,11 +29,11 @@ class State:
     """Entries stay JSON until they are asked for, since a hook needs only one."""
 
     def __init__(self, document: Json) -> None:
-        self._accounts = loose.obj(document.get("accounts"))
-        self._other_logins = loose.obj(document.get("other_logins"))
-        self.sessions = loose.obj(document.get("sessions"))  # Only an earlier Tower writes these.
+        self._accounts = json_fields.obj(document.get("accounts"))
+        self._other_logins = json_fields.obj(document.get("other_logins"))
+        self.sessions = json_fields.obj(document.get("sessions"))  # Only an earlier Tower writes these.
         self.changed = False
-        self.steps: list[history.Step] = []
+        self.steps: list[quota_history.Step] = []
 
     def accounts(self) -> list[Account]:
         """Return the accounts that have an entry, each with the login that wrote it."""
@@ -41,7 +41,7 @@ class State:
         for key, entry in self._accounts.items():
             provider, colon, name = key.partition(":")
             if colon:
-                found.append(Account(provider, name, loose.text(loose.obj(entry).get("login"))))
+                found.append(Account(provider, name, json_fields.text(json_fields.obj(entry).get("login"))))
         return found
 
     def readings(self, account: Account) -> dict[str, Reading]:
@@ -61,12 +61,14 @@ class State:
         for window, reading in after.items():
             if window not in before or int(before[window].percent) != int(reading.percent):
                 period, pool = quota.period_of(window), quota.pool_of(window)
-                self.steps.append(history.Step(int(reading.seen_at), account, period, reading.percent, pool))
+                self.steps.append(
+                    quota_history.Step(int(reading.seen_at), account, period, reading.percent, pool)
+                )
         self.changed = True
 
     def default_model(self, account: Account) -> str | None:
         """Return the model that the client last chose by itself under this login."""
-        models = (loose.text(entry.get("default_model")) for entry in self._entries_of(account))
+        models = (json_fields.text(entry.get("default_model")) for entry in self._entries_of(account))
         return next(filter(None, models), None)
 
     def set_default_model(self, account: Account, model: str) -> None:
@@ -91,16 +93,16 @@ class State:
         sessions = {
             key: entry
             for key, entry in self.sessions.items()
-            if (times.moment(loose.obj(entry).get("seen_at")) or 0) > now - _SESSION_LIFE
+            if (times.moment(json_fields.obj(entry).get("seen_at")) or 0) > now - _SESSION_LIFE
         }
         return {"version": VERSION, "accounts": accounts, "other_logins": other_logins, "sessions": sessions}
 
     def _entries_of(self, account: Account) -> list[Json]:
         """Return the login's entries, this folder's first."""
-        own = loose.obj(self._accounts.get(account.key))
+        own = json_fields.obj(self._accounts.get(account.key))
         entries = [own] if own and _belongs_to(own, account) else []
         for key, stored in (*self._accounts.items(), *self._other_logins.items()):
-            entry = loose.obj(stored)
+            entry = json_fields.obj(stored)
             same_login = account.login and entry.get("login") == account.login
             if same_login and key.startswith(f"{account.provider}:") and entry is not own:
                 entries.append(entry)
@@ -108,7 +110,7 @@ class State:
 
     def _own_entry(self, account: Account) -> Json:
         """Return the folder's entry to write to, having moved another login's aside."""
-        entry = loose.obj(self._accounts.get(account.key))
+        entry = json_fields.obj(self._accounts.get(account.key))
         if not _belongs_to(entry, account):
             if entry["login"]:
                 self._other_logins[f"{account.provider}:{entry['login']}"] = entry
@@ -149,7 +151,7 @@ def load() -> State:
 
 
 def _parse(file: str) -> Json:
-    return loose.parse(files.read_bytes(file, _LARGEST) or b"{}")
+    return json_fields.parse(files.read_bytes(file, _LARGEST) or b"{}")
 
 
 @contextmanager
@@ -170,4 +172,4 @@ def _save(state: State, now: float) -> None:
     files.replace(path(), raw, durable=False, aside=path() + ".tmp")
     paths.private(paths.data_dir())
     files.replace(_copy_path(), raw, durable=False, aside=_copy_path() + ".tmp")
-    history.add(state.steps)
+    quota_history.add(state.steps)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tower.core import loose, quota, times
-from tower.core.loose import Json
-from tower.core.marks import Marks, SeenPoint, Told, Usage
+from tower.core import json_fields, quota, times
+from tower.core.json_fields import Json
 from tower.core.merge import Report
 from tower.core.quota import Figure, Reading
+from tower.core.session_state import Marks, SeenPoint, Told, Usage
 
 
 def _figure_json(percent: float, resets_at: float | None) -> Json:
@@ -14,8 +14,8 @@ def _figure_json(percent: float, resets_at: float | None) -> Json:
 
 
 def _figures(windows: object) -> dict[str, tuple[Figure, Json]]:
-    stored = loose.obj(windows)
-    entries = ((window, loose.obj(stored.get(window))) for window in quota.with_usual_windows(stored))
+    stored = json_fields.obj(windows)
+    entries = ((window, json_fields.obj(stored.get(window))) for window in quota.with_usual_windows(stored))
     return {
         window: (figure, entry)
         for window, entry in entries
@@ -38,7 +38,8 @@ def readings(windows: object) -> dict[str, Reading]:
     found = {}
     for window, (figure, entry) in _figures(windows).items():
         steps = (
-            (times.moment(at), loose.number(used)) for at, used in loose.obj(entry.get("earlier")).items()
+            (times.moment(at), json_fields.number(used))
+            for at, used in json_fields.obj(entry.get("earlier")).items()
         )
         trail = tuple((at, used) for at, used in steps if at and used is not None)
         if seen_at := times.moment(entry.get("seen_at")):
@@ -83,26 +84,26 @@ def marks_json(marks: Marks) -> Json:
 
 def marks(entry: Json) -> Marks:
     found = Marks()
-    found.report = _report(loose.obj(entry.get("statusline")))
-    found.usage = _usage(loose.obj(entry.get("context")))
-    found.model = loose.text(entry.get("model"))
-    found.seen_point = _seen_point(loose.obj(entry.get("seen_point")))
-    found.read_to = loose.count(entry.get("read_to"))
+    found.report = _report(json_fields.obj(entry.get("statusline")))
+    found.usage = _usage(json_fields.obj(entry.get("context")))
+    found.model = json_fields.text(entry.get("model"))
+    found.seen_point = _seen_point(json_fields.obj(entry.get("seen_point")))
+    found.read_to = json_fields.count(entry.get("read_to"))
     found.refused_at = times.moment(entry.get("refused_at")) or 0
     found.compacted_at = times.moment(entry.get("compacted_at")) or 0
     found.told = {
-        window: Told(loose.count(told.get("level")), *figure)
+        window: Told(json_fields.count(told.get("level")), *figure)
         for window, (figure, told) in _figures(entry.get("told")).items()
     }
-    found.context_level = loose.count(entry.get("context_level"))
+    found.context_level = json_fields.count(entry.get("context_level"))
     found.rules_owed = entry.get("rules_owed") is True
-    found.loop = loose.text(entry.get("loop"))
-    found.last_call = loose.text(entry.get("last_call"))
-    found.repeats = loose.count(entry.get("repeats"))
-    found.stalled_at = loose.count(entry["stalled_at"]) if "stalled_at" in entry else None
-    found.occasion = loose.text(entry.get("occasion"))
+    found.loop = json_fields.text(entry.get("loop"))
+    found.last_call = json_fields.text(entry.get("last_call"))
+    found.repeats = json_fields.count(entry.get("repeats"))
+    found.stalled_at = json_fields.count(entry["stalled_at"]) if "stalled_at" in entry else None
+    found.occasion = json_fields.text(entry.get("occasion"))
     found.occasion_at = times.moment(entry.get("occasion_at")) or 0
-    found.claims = loose.text(entry.get("claims")).split()
+    found.claims = json_fields.text(entry.get("claims")).split()
     return found
 
 
@@ -110,9 +111,9 @@ def _report(entry: Json) -> Report | None:
     if not entry:
         return None
     return Report(
-        api_ms=loose.count(entry.get("api_ms")),
+        api_ms=json_fields.count(entry.get("api_ms")),
         figures={window: figure for window, (figure, _) in _figures(entry).items()},
-        process=loose.count(entry.get("process")),
+        process=json_fields.count(entry.get("process")),
         asked_at=times.moment(entry.get("asked_at")) or 0,
     )
 
@@ -122,16 +123,16 @@ def _usage(entry: Json) -> Usage | None:
     if not at:
         return None
     return Usage(
-        tokens=loose.count(entry.get("tokens")),
+        tokens=json_fields.count(entry.get("tokens")),
         at=at,
-        model=loose.text(entry.get("model")),
-        window=loose.count(entry.get("window")) or None,
-        client_version=loose.text(entry.get("client_version")),
+        model=json_fields.text(entry.get("model")),
+        window=json_fields.count(entry.get("window")) or None,
+        client_version=json_fields.text(entry.get("client_version")),
     )
 
 
 def _seen_point(entry: Json) -> SeenPoint | None:
-    tokens = loose.count(entry.get("tokens"))
+    tokens = json_fields.count(entry.get("tokens"))
     if not tokens:
         return None
-    return SeenPoint(tokens, loose.count(entry.get("instead_of")), entry.get("by_compacting") is True)
+    return SeenPoint(tokens, json_fields.count(entry.get("instead_of")), entry.get("by_compacting") is True)

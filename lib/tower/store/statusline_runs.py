@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 
 from tower.core import text
-from tower.core.light import NamedTuple
+from tower.core.fast_typing import NamedTuple
 from tower.store import files, paths
 
 

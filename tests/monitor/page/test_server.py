@@ -7,7 +7,7 @@ import psutil
 
 from tests.support.agy import FakeAgy
 from tests.support.usage import CLAUDE, record
-from tower.store import history, paths
+from tower.store import paths, quota_history
 
 ROUTES = ["/api/usage", "/api/history", "/api/agents", "/api/projects"]
 
@@ -85,8 +85,11 @@ def test_a_fault_is_named_and_costs_only_its_route(scratch, serve):
 
 def test_a_long_history_is_thinned_without_losing_its_peak(serve):
     now = time.time()
-    history.add(
-        [history.Step(now - n * 30, CLAUDE, "five_hour", 99 if n == 1000 else n % 50) for n in range(3200)]
+    quota_history.add(
+        [
+            quota_history.Step(now - n * 30, CLAUDE, "five_hour", 99 if n == 1000 else n % 50)
+            for n in range(3200)
+        ]
     )
 
     [line] = json.loads(fetch(serve(), "/api/history")[1])["series"]

@@ -9,7 +9,7 @@ from tests.support.agy import FakeAgy, reply, sample
 from tests.support.scratch import TOWER, eventually
 from tests.support.usage import account, percents
 from tower.core import times
-from tower.store import config, history, paths
+from tower.store import config, paths, quota_history
 
 
 def age_the_cache(minutes):
@@ -43,7 +43,7 @@ def test_an_answer_serves_for_15_minutes_and_a_change_is_charted(scratch):
     assert percents(account(scratch, "agy"), "Gemini Models")["five_hour"] == 25
     age_the_cache(16)
     assert percents(account(scratch, "agy"), "Gemini Models")["five_hour"] == 50
-    assert [(step.pool, step.percent) for step in history.read()] == [
+    assert [(step.pool, step.percent) for step in quota_history.read()] == [
         ("Gemini Models", 25),
         ("Gemini Models", 50),
     ]

@@ -8,8 +8,8 @@ from tests.support.rollouts import refusal, usage
 from tests.support.usage import account, accounts, percents, record
 from tower.clients.codex import home
 from tower.core.quota import Account
-from tower.doctor.standin.script import Reply
-from tower.store import history, paths
+from tower.standin.script import Reply
+from tower.store import paths, quota_history
 
 SPARK = {"limit_id": "codex_bengalfox", "limit_name": "Spark"}
 
@@ -149,7 +149,7 @@ def test_the_rollouts_give_a_forecast_and_a_history_with_each_step_once(scratch,
 
     assert "at this pace" in scratch.tower().stdout
     assert "at this pace" in scratch.tower().stdout
-    assert [step.percent for step in history.read()] == [40, 50, 60]
+    assert [step.percent for step in quota_history.read()] == [40, 50, 60]
 
 
 def test_the_loops_reading_counts_when_it_is_newer(scratch, five_hour):

@@ -9,7 +9,7 @@ import tempfile
 
 from tower.clients import probe
 from tower.clients.agy import reply
-from tower.core import loose
+from tower.core import json_fields
 from tower.core.errors import TowerError
 from tower.store import files
 
@@ -42,7 +42,7 @@ def usage() -> reply.Pools:
 def _require_slash_commands() -> None:
     path = os.path.expanduser(_SETTINGS)
     try:
-        settings = loose.obj(json.loads((files.read_text(path) or "").strip() or "{}"))
+        settings = json_fields.obj(json.loads((files.read_text(path) or "").strip() or "{}"))
     except (OSError, ValueError, RecursionError) as error:
         raise TowerError(
             f"not asked: {_SETTINGS} cannot be checked for disableSlashCommands: {error}"

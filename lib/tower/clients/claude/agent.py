@@ -13,8 +13,8 @@ from tower.clients.claude import (
     auth,
     billing,
     compaction,
-    entries,
     home,
+    install,
     models,
     permissions,
     settings,
@@ -22,10 +22,10 @@ from tower.clients.claude import (
     usage_lookup,
 )
 from tower.clients.lookups import Lookups
-from tower.core import loose
+from tower.core import json_fields
 from tower.core.errors import Status, TowerError
+from tower.core.json_fields import Json
 from tower.core.loop_terms import Terms
-from tower.core.loose import Json
 from tower.core.quota import Account, Reading
 from tower.store import files, paths
 from tower.store.config import Config
@@ -67,8 +67,8 @@ class Claude:
         if not (self._setup.check or self._given.mode() in _ASKING_NOBODY or permissions.lets_build(allowed)):
             flag = f"--allowedTools '{permissions.for_building(self._setup.project)}'"
             remarks.append(f"No rule lets Claude run a build or a test. To allow one, add: -- {flag}")
-        if any(layer.get(entries.HOOKS_OFF) is True for layer in layers):
-            remarks.append(f"{entries.HOOKS_OFF} is set, so Claude will get no notices and no rules.")
+        if any(layer.get(install.HOOKS_OFF) is True for layer in layers):
+            remarks.append(f"{install.HOOKS_OFF} is set, so Claude will get no notices and no rules.")
         return remarks
 
     def _inspect_login(self) -> list[str]:
@@ -133,7 +133,7 @@ class Claude:
             "permissions": {"allow": allow},
         }
         flag = self._given.last("--autocompact")
-        if not (flag or entries.has_chosen_a_point([*layers, {"env": env}])):
+        if not (flag or install.has_chosen_a_point([*layers, {"env": env}])):
             own[compaction.WINDOW_SETTING] = compaction.DEFAULT_POINT + compaction.RESERVE
         own = arguments.merged(own, self._given.settings)
         if _WATCHDOG in settings.environment(layers, {}):
@@ -150,7 +150,11 @@ class Claude:
     def _chosen_model(self) -> str | None:
         layers = self._layers()
         variable = settings.environment(layers, dict(os.environ)).get("ANTHROPIC_MODEL", "")
-        choices = (self._given.last("--model"), variable, *(loose.text(it.get("model")) for it in layers))
+        choices = (
+            self._given.last("--model"),
+            variable,
+            *(json_fields.text(it.get("model")) for it in layers),
+        )
         chosen = next(filter(None, choices), "")
         return None if chosen.startswith("opusplan") else models.family(chosen)  # That one is two models.
 

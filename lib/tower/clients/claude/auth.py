@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tower.clients import probe
 from tower.clients.claude import home
-from tower.core import loose
+from tower.core import json_fields
 from tower.core.errors import TowerError
 from tower.core.quota import Account
 
@@ -33,15 +33,15 @@ def status(cwd: str | None = None, env: Mapping[str, str] | None = None) -> Logi
     argv = [home.NAME, "auth", "status", "--json"]
     with probe.started(argv, name=_NAME, timeout=_TIMEOUT, cwd=cwd, env=env) as client:
         answer = client.answer()
-    said = loose.parse(answer.output)
+    said = json_fields.parse(answer.output)
     if not isinstance(said.get("loggedIn"), bool):  # Logged out is status 1, with a proper answer.
         raise TowerError(f"`{_NAME}` gave no usable answer (exit status {answer.status})")
-    plan = loose.text(said.get("planTier")) or loose.text(said.get("subscriptionType"))
+    plan = json_fields.text(said.get("planTier")) or json_fields.text(said.get("subscriptionType"))
     return Login(
         logged_in=said["loggedIn"],
-        method=loose.text(said.get("authMethod")),
+        method=json_fields.text(said.get("authMethod")),
         plan=plan.replace("_", " ").capitalize() or None,
-        key_source=loose.text(said.get("apiKeySource")) or None,
+        key_source=json_fields.text(said.get("apiKeySource")) or None,
     )
 
 

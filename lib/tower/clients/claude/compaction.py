@@ -11,9 +11,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tower.clients.claude import models
-from tower.core import loose
-from tower.core.loose import Json
-from tower.core.marks import Usage
+from tower.core import json_fields
+from tower.core.json_fields import Json
+from tower.core.session_state import Usage
 
 DEFAULT_POINT = 450_000
 RESERVE = 33_000  # Compaction fires this far below the window.
@@ -51,7 +51,7 @@ def context_tokens(usage: Json) -> int:
     A reply can take several passes, whose counts the top level adds up for the bill. The size is the last
     one's.
     """
-    iterations = map(loose.obj, loose.items(usage.get("iterations")))
+    iterations = map(json_fields.obj, json_fields.items(usage.get("iterations")))
     sizes = [_size(iteration) for iteration in iterations if iteration.get("type") == "message"]
     return sizes[-1] if sizes and sizes[-1] else _size(usage)
 
@@ -129,7 +129,7 @@ def is_on(variable: str | None) -> bool:
 
 
 def _size(counts: Json) -> int:
-    return sum(loose.count(counts.get(name)) for name in _COUNTS)
+    return sum(json_fields.count(counts.get(name)) for name in _COUNTS)
 
 
 def _is_enabled(settings: list[Json], env: Mapping[str, str]) -> bool:
@@ -141,10 +141,10 @@ def _is_enabled(settings: list[Json], env: Mapping[str, str]) -> bool:
 
 def _window_in(layer: Json, model: str) -> int | str | None:
     """The model's id outranks its alias, which outranks the top level. The top level cannot be `auto`."""
-    by_model = loose.obj(layer.get("modelSettings"))
+    by_model = json_fields.obj(layer.get("modelSettings"))
     alias = None if models.is_older(model) else models.family(model)
     for key in (models.plain_id(model), alias):
-        value = loose.obj(by_model.get(key or "")).get(WINDOW_SETTING)
+        value = json_fields.obj(by_model.get(key or "")).get(WINDOW_SETTING)
         if value == AUTO:
             return AUTO
         if size := _valid_size(value):
@@ -153,7 +153,7 @@ def _window_in(layer: Json, model: str) -> int | str | None:
 
 
 def _valid_size(value: object) -> int | None:
-    size = loose.number(value)
+    size = json_fields.number(value)
     return int(size) if size and size >= SMALLEST_WINDOW and size % 1 == 0 else None
 
 
@@ -171,6 +171,6 @@ def _positive(word: str) -> float | None:
 
 def _number(word: str) -> float | None:
     try:
-        return loose.number(float(word))
+        return json_fields.number(float(word))
     except ValueError:
         return None

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from tower.core import loose, times
-from tower.core.loose import Json
+from tower.core import json_fields, times
+from tower.core.json_fields import Json
 from tower.store import files
 
 PROMPT, REPLY, THINKING = "prompt", "reply", "thinking"
@@ -57,8 +57,8 @@ def lines(file: BinaryIO) -> Iterator[tuple[Line, int]]:
         if not entries:
             yield _BOOKKEEPING, position
             continue
-        uuid = loose.text(record.get("uuid")) or hashlib.sha256(ascii(record).encode()).hexdigest()[:32]
-        agent = loose.text(record.get("agentId")) or ("subagent" if record.get("isSidechain") else "")
+        uuid = json_fields.text(record.get("uuid")) or hashlib.sha256(ascii(record).encode()).hexdigest()[:32]
+        agent = json_fields.text(record.get("agentId")) or ("subagent" if record.get("isSidechain") else "")
         yield Line(uuid, times.moment(record.get("timestamp")), agent, entries), position
 
 
@@ -71,20 +71,20 @@ def records(file: BinaryIO) -> Iterator[tuple[Json, int]]:
         yield from ((record, 0) for record in _resaved(file.read()))
         return
     for raw in files.lines(file, LONGEST_LINE):
-        record = loose.parse(raw)
+        record = json_fields.parse(raw)
         for found in [record] if record else _resaved(raw):
             yield found, file.tell()
 
 
 def _resaved(raw: bytes) -> Iterator[Json]:
     """The records in text that an editor gave another encoding or other line ends."""
-    return filter(None, map(loose.parse, files.decode(raw).split("\n")))
+    return filter(None, map(json_fields.parse, files.decode(raw).split("\n")))
 
 
 def saved_text(file: BinaryIO, name: str) -> Iterator[str]:
     """The text of a saved output, piece by piece. The client saves a result of several blocks as JSON."""
     if name.endswith(".json"):
-        blocks = loose.parse(b'{"blocks": %b}' % file.read(LONGEST_LINE)).get("blocks")
+        blocks = json_fields.parse(b'{"blocks": %b}' % file.read(LONGEST_LINE)).get("blocks")
         if text := _text(blocks):
             yield text
             return
@@ -94,19 +94,19 @@ def saved_text(file: BinaryIO, name: str) -> Iterator[str]:
 
 def entries_in(record: Json) -> Iterator[Entry]:
     # Chosen by type, because bookkeeping lines repeat the conversation under the same keys.
-    kind, content = record.get("type"), loose.obj(record.get("message")).get("content")
+    kind, content = record.get("type"), json_fields.obj(record.get("message")).get("content")
     if kind == "assistant":
-        yield Entry(THINKING, _text(loose.items(content), "thinking"))
+        yield Entry(THINKING, _text(json_fields.items(content), "thinking"))
         yield Entry(NOTICE if record.get("isApiErrorMessage") else REPLY, _text(content))
         yield from map(_call, _blocks(content, "tool_use"))
     elif kind == "user":
         for block in _blocks(content, "tool_result"):
-            yield Entry(RESULT, _text(block.get("content")), call=loose.text(block.get("tool_use_id")))
+            yield Entry(RESULT, _text(block.get("content")), call=json_fields.text(block.get("tool_use_id")))
         texts = [content] if isinstance(content, str) else [_text([it]) for it in _blocks(content, "text")]
         for clients_own in (True, False):  # An editor sends its selection beside what was typed.
             if text := "\n".join(it for it in texts if it.startswith(_CLIENT_TAGS) == clients_own):
                 yield _user_turn(record, text)
-    elif (attachment := loose.obj(record.get("attachment"))).get("type") == "queued_command":
+    elif (attachment := json_fields.obj(record.get("attachment"))).get("type") == "queued_command":
         yield _user_turn(attachment, _text(attachment.get("prompt")))  # It came in the middle of a turn.
 
 
@@ -119,15 +119,17 @@ def _user_turn(record: Json, text: str) -> Entry:
         return Entry(RESULT, re.sub(r"</?bash-std(?:out|err)>", "\n", text).strip(), call="!")
     if record.get("isCompactSummary"):
         return Entry(SUMMARY, text)
-    human = loose.obj(record.get("origin")).get("kind", "human") == "human"
+    human = json_fields.obj(record.get("origin")).get("kind", "human") == "human"
     typed = human and not record.get("isMeta") and not text.startswith(_CLIENT_TAGS)
     return Entry(PROMPT if typed else NOTICE, text)
 
 
 def _call(block: Json) -> Entry:
-    tool, arguments = loose.text(block.get("name")), loose.obj(block.get("input"))
+    tool, arguments = json_fields.text(block.get("name")), json_fields.obj(block.get("input"))
     text = f"{tool} " + "\n".join(_arguments(arguments))
-    return Entry(CALL, text, loose.text(block.get("id")), tool, loose.text(arguments.get("command")))
+    return Entry(
+        CALL, text, json_fields.text(block.get("id")), tool, json_fields.text(arguments.get("command"))
+    )
 
 
 def _arguments(arguments: Json) -> Iterator[str]:
@@ -144,11 +146,13 @@ def _arguments(arguments: Json) -> Iterator[str]:
 
 
 def _blocks(content: object, kind: str) -> list[Json]:
-    return [block for block in loose.items(content) if isinstance(block, dict) and block.get("type") == kind]
+    return [
+        block for block in json_fields.items(content) if isinstance(block, dict) and block.get("type") == kind
+    ]
 
 
 def _text(content: object, kind: str = "text") -> str:
     """A string, or the text in a list of blocks. Images and documents have none."""
     if isinstance(content, str):
         return content
-    return "\n".join([loose.text(block.get(kind)) for block in _blocks(content, kind)])
+    return "\n".join([json_fields.text(block.get(kind)) for block in _blocks(content, kind)])

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tower.clients.claude import history, home
-from tower.core import loose, text
+from tower.core import json_fields, text
 from tower.store import files
 
 _LONGEST_FOLDER_NAME = 200  # Past this, the client cuts the name and adds a hash.
@@ -100,7 +100,9 @@ def _stem(path: str) -> str:
 
 def _first(transcript: str, field: str) -> str:
     with files.open_regular(transcript) as file:
-        values = (loose.text(record.get(field)) for record, _ in islice(history.records(file), _OPENING))
+        values = (
+            json_fields.text(record.get(field)) for record, _ in islice(history.records(file), _OPENING)
+        )
         return next(filter(None, values), "")
 
 

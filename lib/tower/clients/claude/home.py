@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from tower.core import loose, text
+from tower.core import json_fields, text
 from tower.core.quota import Account
 from tower.store import files
 
@@ -62,10 +62,10 @@ def _login(profile: str) -> str:
         return ""
     rest = raw[start + len(_LOGIN_KEY) : start + _LONGEST_LOGIN].decode(errors="replace").lstrip(" \t\r\n:")
     try:
-        login = loose.obj(json.JSONDecoder().raw_decode(rest)[0])
+        login = json_fields.obj(json.JSONDecoder().raw_decode(rest)[0])
     except ValueError:
         return ""
-    ids = [loose.text(login.get("accountUuid")), loose.text(login.get("organizationUuid"))]
+    ids = [json_fields.text(login.get("accountUuid")), json_fields.text(login.get("organizationUuid"))]
     return text.checksum("/".join(ids)) if any(ids) else ""
 
 

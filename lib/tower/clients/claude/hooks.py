@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 
-from tower.clients import hook_call
+from tower.clients import hook_protocol
 from tower.clients.claude import compaction, home, models, seen_point, settings, transcript
-from tower.clients.hook_call import Call, Past, Sighting
-from tower.core import loose
-from tower.core.loose import Json
-from tower.core.marks import Marks, Usage
+from tower.clients.hook_protocol import Call, Past, Sighting
+from tower.core import json_fields
+from tower.core.json_fields import Json
+from tower.core.session_state import Marks, Usage
 from tower.store import sessions
 
 NAME, TITLE = home.NAME, home.TITLE
@@ -19,12 +19,15 @@ account = home.account
 
 
 def read(payload: Json) -> Call:
-    tools = [loose.obj(it) for it in loose.items(payload.get("tool_calls"))] or [payload]
-    call = hook_call.read(payload, os.environ.get("CLAUDE_PROJECT_DIR", ""), "prompt_id", tools)
+    tools = [json_fields.obj(it) for it in json_fields.items(payload.get("tool_calls"))] or [payload]
+    call = hook_protocol.read(payload, os.environ.get("CLAUDE_PROJECT_DIR", ""), "prompt_id", tools)
     return call._replace(
         bare=payload.get("agent_type") in ("Explore", "Plan"),
-        model=loose.text(payload.get("model"))[:100],
-        model_window=loose.count(loose.obj(payload.get("context_window")).get("context_window_size")) or None,
+        model=json_fields.text(payload.get("model"))[:100],
+        model_window=json_fields.count(
+            json_fields.obj(payload.get("context_window")).get("context_window_size")
+        )
+        or None,
     )
 
 
@@ -67,15 +70,15 @@ def compaction_point(call: Call, usage: Usage, marks: Marks) -> int:
 
 
 def own_rules(project: str, folder: str) -> list[str]:
-    from tower.clients.claude import instructions
+    from tower.clients.claude import rule_files
 
-    return instructions.loaded(folder)
+    return rule_files.loaded(folder)
 
 
 def past(call: Call, mentioning: str) -> Iterator[Past]:
-    from tower.clients.claude import typed
+    from tower.clients.claude import user_prompts
 
-    return typed.past(call.transcript, mentioning)
+    return user_prompts.past(call.transcript, mentioning)
 
 
 def offer_search(folder: str, under_loop: bool) -> bool:

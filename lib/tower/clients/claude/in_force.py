@@ -7,11 +7,11 @@ from typing import Any
 
 from tower.clients import wired
 from tower.clients.claude import compaction, settings
-from tower.clients.claude.entries import HOOKS_OFF, STATUSLINE
+from tower.clients.claude.install import HOOKS_OFF, STATUSLINE
 from tower.clients.claude.settings import File
-from tower.core import loose
-from tower.core.loose import Json
-from tower.core.marks import Usage
+from tower.core import json_fields
+from tower.core.json_fields import Json
+from tower.core.session_state import Usage
 
 _MANAGED_ONLY = "allowManagedHooksOnly"
 
@@ -28,7 +28,7 @@ class InForce:
 
     def statuslines(self) -> list[tuple[str, Json]]:
         """Anyone's. Only the first runs."""
-        return [(path, loose.obj(line)) for path, line in self._values(STATUSLINE)]
+        return [(path, json_fields.obj(line)) for path, line in self._values(STATUSLINE)]
 
     def silencer(self) -> tuple[str, str] | None:
         """The file, and the setting in it, that keep the user's hooks from running."""
@@ -37,15 +37,17 @@ class InForce:
         return next(((path, HOOKS_OFF) for path, off in self._values(HOOKS_OFF)[:1] if off), None)
 
     def model(self) -> str:
-        chosen = (loose.text(model) for _, model in self._values("model"))
+        chosen = (json_fields.text(model) for _, model in self._values("model"))
         return self.environment.get("ANTHROPIC_MODEL") or next(chosen, "")
 
     def window(self, model: str) -> int | str | None:
         return compaction.chosen_window(model, self.layers, self.environment)
 
     def models_with_own_window(self) -> list[str]:
-        entries = (entry for layer in self.layers for entry in loose.obj(layer.get("modelSettings")).items())
-        return sorted({model for model, own in entries if compaction.WINDOW_SETTING in loose.obj(own)})
+        entries = (
+            entry for layer in self.layers for entry in json_fields.obj(layer.get("modelSettings")).items()
+        )
+        return sorted({model for model, own in entries if compaction.WINDOW_SETTING in json_fields.obj(own)})
 
     def compaction_settings(self) -> Json:
         """Return one settings file that makes the same choices about compaction as all those in force."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tower.clients.claude import models
-from tower.core import loose, quota, text
-from tower.core.loose import Json
+from tower.core import json_fields, quota, text
+from tower.core.json_fields import Json
 from tower.core.quota import Figure
 
 _FABLE_WEEK = "seven_day_overage_included"  # Despite its name.
@@ -35,18 +35,28 @@ def figures(info: Json) -> dict[str, Figure]:
     `usageScopes` and `unifiedWindows` are marked internal. Without them, the top level still tells of one
     window.
     """
-    scopes = loose.obj(info.get("usageScopes"))
-    claimed = loose.obj(scopes.get("claimed"))
-    by_scope = {**loose.obj(scopes.get("others")), loose.text(claimed.get("usage_scope")): claimed}
-    by_limit = {loose.text(info.get("rateLimitType")): info, **loose.obj(info.get("unifiedWindows"))}
+    scopes = json_fields.obj(info.get("usageScopes"))
+    claimed = json_fields.obj(scopes.get("claimed"))
+    by_scope = {
+        **json_fields.obj(scopes.get("others")),
+        json_fields.text(claimed.get("usage_scope")): claimed,
+    }
+    by_limit = {
+        json_fields.text(info.get("rateLimitType")): info,
+        **json_fields.obj(info.get("unifiedWindows")),
+    }
     # What a scope may be called is not known, so only one that names a model is taken.
     entries = [(window_of_scope(name), fields) for name, fields in by_scope.items() if models.family(name)]
     entries += [(window_of(name), fields) for name, fields in by_limit.items()]
-    return {window: figure for window, fields in entries if window and (figure := _figure(loose.obj(fields)))}
+    return {
+        window: figure
+        for window, fields in entries
+        if window and (figure := _figure(json_fields.obj(fields)))
+    }
 
 
 def _figure(fields: Json) -> Figure | None:
-    share = loose.number(fields.get("utilization"))
+    share = json_fields.number(fields.get("utilization"))
     if share is None:
         return None
     return quota.figure(100 * share, fields.get("resetsAt") or fields.get("resets_at"))

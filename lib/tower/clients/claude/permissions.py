@@ -7,8 +7,8 @@ import os
 import re
 
 from tower.clients.claude import settings
-from tower.core import loose
-from tower.core.loose import Json
+from tower.core import json_fields
+from tower.core.json_fields import Json
 
 SEARCH_RULE = "Bash(tower search:*)"
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
@@ -58,10 +58,11 @@ def for_file(tool: str, path: str) -> str:
 
 def for_denied(tool: str, arguments: Json) -> list[str]:
     """The rules that would have let a call through, and others of its kind."""
-    path = loose.text(arguments.get("file_path")) or loose.text(arguments.get("notebook_path"))
+    path = json_fields.text(arguments.get("file_path")) or json_fields.text(arguments.get("notebook_path"))
     if tool == "Bash":
         steps = [
-            step.split() for step in _steps(loose.text(arguments.get("command"))[:2000].partition("<<")[0])
+            step.split()
+            for step in _steps(json_fields.text(arguments.get("command"))[:2000].partition("<<")[0])
         ]
         programs = [_program(words) for words in steps if words[0] not in _NEED_NO_RULE or len(steps) == 1]
         return [f"Bash({program}:*)" for program in dict.fromkeys(programs)][:5] or [tool]

@@ -11,9 +11,9 @@ import re
 from collections.abc import Mapping
 
 from tower.clients.claude import compaction
-from tower.core import loose
-from tower.core.loose import Json
-from tower.core.marks import SeenPoint, Usage
+from tower.core import json_fields
+from tower.core.json_fields import Json
+from tower.core.session_state import SeenPoint, Usage
 
 MARKERS = (b'"compact_boundary"', b"auto-compact window")  # Each record that `after_record` heeds has one.
 _FIRST_VERSION_WITH_TELLING_PERCENTAGE = (
@@ -66,11 +66,11 @@ def after_record(
     if record.get("type") != "system":
         return seen
     if record.get("subtype") == "informational":
-        raised = re.search(_RAISED, loose.text(record.get("content")))
+        raised = re.search(_RAISED, json_fields.text(record.get("content")))
         window = raised and compaction.token_count(raised[1])
         return SeenPoint(compaction.point_of_window(window, env), expected) if window else seen
-    facts = loose.obj(record.get("compactMetadata") or record.get("compact_metadata"))
-    tokens = loose.count(facts.get("preTokens") or facts.get("pre_tokens"))
+    facts = json_fields.obj(record.get("compactMetadata") or record.get("compact_metadata"))
+    tokens = json_fields.count(facts.get("preTokens") or facts.get("pre_tokens"))
     if facts.get("trigger") == "auto" and _LEAST_BELIEVABLE <= tokens < in_force(seen, expected):
         return SeenPoint(tokens, expected, by_compacting=True)
     return seen

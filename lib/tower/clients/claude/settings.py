@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from tower.clients import settings_file
 from tower.clients.claude import home
-from tower.core import loose
-from tower.core.light import NamedTuple
-from tower.core.loose import Json
+from tower.core import json_fields
+from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import Json
 from tower.store import files
 
 _KINDS = {str: "text", dict: "an object", bool: "true or false"}
@@ -66,8 +66,8 @@ def known_faults(settings: Json) -> Iterator[str]:
         if field in settings and not isinstance(settings[field], kind):
             yield f"{field} must be {_KINDS[kind]}"
     for event in _GUARDS:
-        for group in loose.items(loose.obj(settings.get("hooks")).get(event)):
-            for hook in map(loose.obj, loose.items(loose.obj(group).get("hooks"))):
+        for group in json_fields.items(json_fields.obj(settings.get("hooks")).get(event)):
+            for hook in map(json_fields.obj, json_fields.items(json_fields.obj(group).get("hooks"))):
                 if hook.get("type", "command") == "command" and not isinstance(hook.get("command"), str):
                     yield f"a {event} hook has no command"
 
@@ -103,7 +103,7 @@ def _first_line(path: str) -> str:
 
 
 def rules(settings: list[Json], kind: str = "allow") -> list[str]:
-    lists = (loose.items(loose.obj(layer.get("permissions")).get(kind)) for layer in settings)
+    lists = (json_fields.items(json_fields.obj(layer.get("permissions")).get(kind)) for layer in settings)
     return [rule for listed in lists for rule in listed if isinstance(rule, str)]
 
 
@@ -111,5 +111,5 @@ def environment(settings: list[Json], inherited: dict[str, str]) -> dict[str, st
     """The environment as the client sees it once its settings have added theirs."""
     merged = dict(inherited)
     for layer in reversed(settings):
-        merged.update({name: str(value) for name, value in loose.obj(layer.get("env")).items()})
+        merged.update({name: str(value) for name, value in json_fields.obj(layer.get("env")).items()})
     return merged

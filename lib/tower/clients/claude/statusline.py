@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from tower.clients.claude import compaction
-from tower.core import loose, quota, times
-from tower.core.light import NamedTuple
-from tower.core.loose import Json
-from tower.core.marks import Usage
+from tower.core import json_fields, quota, times
+from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import Json
 from tower.core.merge import Report
+from tower.core.session_state import Usage
 
 ENTERED_AGAIN = "TOWER_AGAIN"  # Set when a statusline that Tower wraps has called the wrapper in turn.
 _CACHE_LIVES = {"5m": 5 * times.MINUTE, "1h": times.HOUR}
@@ -27,28 +27,28 @@ class Status(NamedTuple):
 
 
 def read(payload: Json, now: float) -> Status:
-    limits, model = loose.obj(payload.get("rate_limits")), loose.obj(payload.get("model"))
-    windows = ((window, loose.obj(limits.get(window))) for window in quota.WINDOWS)
+    limits, model = json_fields.obj(payload.get("rate_limits")), json_fields.obj(payload.get("model"))
+    windows = ((window, json_fields.obj(limits.get(window))) for window in quota.WINDOWS)
     figures = {
         window: figure
         for window, it in windows
         if (figure := quota.figure(it.get("used_percentage"), it.get("resets_at")))
     }
-    started_in = loose.text(loose.obj(payload.get("workspace")).get("project_dir"))
-    folders = (os.environ.get("CLAUDE_PROJECT_DIR", ""), started_in, loose.text(payload.get("cwd")))
-    api_ms = loose.count(loose.obj(payload.get("cost")).get("total_api_duration_ms"))
+    started_in = json_fields.text(json_fields.obj(payload.get("workspace")).get("project_dir"))
+    folders = (os.environ.get("CLAUDE_PROJECT_DIR", ""), started_in, json_fields.text(payload.get("cwd")))
+    api_ms = json_fields.count(json_fields.obj(payload.get("cost")).get("total_api_duration_ms"))
     process = os.environ.get("CLAUDE_PID", "")
-    model_id = loose.text(model.get("id"))[:100]
-    context = loose.obj(payload.get("context_window"))
+    model_id = json_fields.text(model.get("id"))[:100]
+    context = json_fields.obj(payload.get("context_window"))
     return Status(
-        session=loose.text(payload.get("session_id"))[:100],
+        session=json_fields.text(payload.get("session_id"))[:100],
         folder=next(filter(os.path.isdir, folders), "."),
-        model=loose.text(model.get("display_name")) or model_id,
+        model=json_fields.text(model.get("display_name")) or model_id,
         report=Report(api_ms, figures, int(process) if process.isdecimal() else 0, _last_request(payload)),
-        usage=_usage(context, model_id, loose.text(payload.get("version"))[:40], now),
+        usage=_usage(context, model_id, json_fields.text(payload.get("version"))[:40], now),
         model_id=model_id,
-        context_percent=loose.number(context.get("used_percentage")),
-        transcript=loose.text(payload.get("transcript_path")),
+        context_percent=json_fields.number(context.get("used_percentage")),
+        transcript=json_fields.text(payload.get("transcript_path")),
     )
 
 
@@ -57,14 +57,14 @@ def _last_request(payload: Json) -> float:
 
     Each request renews the prompt cache, whose expiry the client rounds up to a second.
     """
-    cache = loose.obj(payload.get("prompt_cache"))
+    cache = json_fields.obj(payload.get("prompt_cache"))
     expires_at = times.moment(cache.get("expires_at"))
-    life = _CACHE_LIVES.get(loose.text(cache.get("ttl")))
+    life = _CACHE_LIVES.get(json_fields.text(cache.get("ttl")))
     return expires_at - life - 1 if expires_at and life else 0
 
 
 def _usage(context: Json, model: str, version: str, now: float) -> Usage | None:
-    counted = compaction.context_tokens(loose.obj(context.get("current_usage")))
-    tokens = counted or loose.count(context.get("total_input_tokens"))
-    window = loose.count(context.get("context_window_size")) or None
+    counted = compaction.context_tokens(json_fields.obj(context.get("current_usage")))
+    tokens = counted or json_fields.count(context.get("total_input_tokens"))
+    window = json_fields.count(context.get("context_window_size")) or None
     return Usage(tokens, round(now, 3), model, window, version) if tokens else None

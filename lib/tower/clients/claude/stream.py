@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from tower.clients.claude import compaction, limits, models, permissions, seen_point
-from tower.core import events, loose, text, times
+from tower.core import events, json_fields, text, times
 from tower.core.events import Event
-from tower.core.loose import Json
-from tower.core.marks import SeenPoint, Usage
+from tower.core.json_fields import Json
+from tower.core.session_state import SeenPoint, Usage
 
 _NOT_A_KEY = ("", "none", "oauth")
 _DETAILS = ("command", "file_path", "pattern", "url", "description", "query")
@@ -42,7 +42,7 @@ class Stream:
         return iter(())
 
     def take(self, line: bytes) -> Iterator[Event]:
-        record = loose.parse(line)
+        record = json_fields.parse(line)
         kind = record.get("type")
         if kind == "system":
             yield from self._system(record)
@@ -51,15 +51,18 @@ class Stream:
         elif kind == "user":
             yield self._user(record)
         elif kind == "rate_limit_event":
-            yield from self._limits(loose.obj(record.get("rate_limit_info")))
+            yield from self._limits(json_fields.obj(record.get("rate_limit_info")))
         elif kind == "result":
             yield from self._result(record)
 
     def _system(self, record: Json) -> Iterator[Event]:
-        subtype, task = record.get("subtype"), loose.text(record.get("task_id"))
+        subtype, task = record.get("subtype"), json_fields.text(record.get("task_id"))
         if subtype == "init":
-            self._model, source = loose.text(record.get("model")), loose.text(record.get("apiKeySource"))
-            self._version = loose.text(record.get("claude_code_version"))
+            self._model, source = (
+                json_fields.text(record.get("model")),
+                json_fields.text(record.get("apiKeySource")),
+            )
+            self._version = json_fields.text(record.get("claude_code_version"))
             self._next_request = {"": time.monotonic()}
             yield (
                 events.Started(models.family(self._model)) if source in _NOT_A_KEY else events.Billed(source)
@@ -72,8 +75,8 @@ class Stream:
         elif subtype == "informational" and not record.get("parent_tool_use_id"):
             self._heed_sign_of_point(record)
         elif subtype == "permission_denied":
-            known = self._denials.get(loose.text(record.get("tool_use_id")))
-            yield known or _denial(loose.text(record.get("tool_name")), {})
+            known = self._denials.get(json_fields.text(record.get("tool_use_id")))
+            yield known or _denial(json_fields.text(record.get("tool_name")), {})
         elif subtype == "task_started" and record.get("task_type") != "local_bash":
             self._background.add(task)
         elif subtype == "task_notification":
@@ -89,31 +92,31 @@ class Stream:
         return self._expected_point(Usage(tokens, 0, self._model, None, self._version))
 
     def _assistant(self, record: Json) -> Iterator[Event]:
-        message, main = loose.obj(record.get("message")), not record.get("parent_tool_use_id")
+        message, main = json_fields.obj(record.get("message")), not record.get("parent_tool_use_id")
         if record.get("error") or message.get("model") == "<synthetic>":
-            self._error = loose.text(record.get("error")) if main else self._error
+            self._error = json_fields.text(record.get("error")) if main else self._error
             yield from self._limits(
-                loose.obj(loose.obj(record.get("api_error_params")).get("rate_limit_info"))
+                json_fields.obj(json_fields.obj(record.get("api_error_params")).get("rate_limit_info"))
             )
             return
-        reply = loose.text(message.get("id"))
+        reply = json_fields.text(message.get("id"))
         self._last_request = self._next_request.get(_thread(record))
         if main and (reply != self._reply or not reply):  # There is a record for each block of a reply.
             self._reply, self._error, self._awaited = reply, "", set()
-            tokens = compaction.context_tokens(loose.obj(message.get("usage")))
+            tokens = compaction.context_tokens(json_fields.obj(message.get("usage")))
             yield events.Replied(tokens, seen_point.in_force(self._seen_point, self._expected(tokens)))
         yield Event()
-        for block in map(loose.obj, loose.items(message.get("content"))):
+        for block in map(json_fields.obj, json_fields.items(message.get("content"))):
             if block.get("type") == "tool_use":
                 yield self._call(block, main)
-            elif main and (said := loose.text(block.get("text"))):
+            elif main and (said := json_fields.text(block.get("text"))):
                 yield events.Said(said)
 
     def _call(self, block: Json, main: bool) -> events.Called:
         call, tool, arguments = (
-            loose.text(block.get("id")),
-            loose.text(block.get("name")),
-            loose.obj(block.get("input")),
+            json_fields.text(block.get("id")),
+            json_fields.text(block.get("name")),
+            json_fields.obj(block.get("input")),
         )
         if main:
             self._awaited.add(call)
@@ -123,14 +126,16 @@ class Stream:
         return events.Called(tool, _detail(arguments))
 
     def _user(self, record: Json) -> Event:
-        blocks = map(loose.obj, loose.items(loose.obj(record.get("message")).get("content")))
+        blocks = map(
+            json_fields.obj, json_fields.items(json_fields.obj(record.get("message")).get("content"))
+        )
         self._next_request[_thread(record)] = time.monotonic()
-        returned = self._awaited & {loose.text(block.get("tool_use_id")) for block in blocks}
+        returned = self._awaited & {json_fields.text(block.get("tool_use_id")) for block in blocks}
         self._awaited -= returned
         return events.Returned() if returned and not self._awaited else Event()
 
     def _limits(self, info: Json) -> Iterator[Event]:
-        limit, resets_at = loose.text(info.get("rateLimitType")), times.moment(info.get("resetsAt"))
+        limit, resets_at = json_fields.text(info.get("rateLimitType")), times.moment(info.get("resetsAt"))
         if figures := limits.figures(info):
             yield events.Measured(figures, self._age(info))
         model = limits.model_of(limit)
@@ -148,16 +153,22 @@ class Stream:
         return time.monotonic() - self._last_request
 
     def _result(self, record: Json) -> Iterator[Event]:
-        for denied in map(loose.obj, loose.items(record.get("permission_denials"))):
-            yield _denial(loose.text(denied.get("tool_name")), loose.obj(denied.get("tool_input")))
-        errors = map(loose.text, loose.items(record.get("errors")))
-        message = loose.text(record.get("result")) or "; ".join(errors) or loose.text(record.get("subtype"))
-        cost = loose.number(record.get("total_cost_usd"))
+        for denied in map(json_fields.obj, json_fields.items(record.get("permission_denials"))):
+            yield _denial(
+                json_fields.text(denied.get("tool_name")), json_fields.obj(denied.get("tool_input"))
+            )
+        errors = map(json_fields.text, json_fields.items(record.get("errors")))
+        message = (
+            json_fields.text(record.get("result"))
+            or "; ".join(errors)
+            or json_fields.text(record.get("subtype"))
+        )
+        cost = json_fields.number(record.get("total_cost_usd"))
         yield events.Finished(self._fault(record), message, cost, bool(self._background))
 
     def _fault(self, result: Json) -> str | None:
         """`subtype` is "success" even after an API error."""
-        status, subtype = loose.count(result.get("api_error_status")), result.get("subtype")
+        status, subtype = json_fields.count(result.get("api_error_status")), result.get("subtype")
         if subtype == "error_max_budget_usd":
             return events.BUDGET
         if not result.get("is_error") or subtype == "error_max_turns":
@@ -176,11 +187,13 @@ class Stream:
 
 def _thread(record: Json) -> str:
     """Return the call that started the record's subagent, or nothing for the main thread."""
-    return loose.text(record.get("parent_tool_use_id"))
+    return json_fields.text(record.get("parent_tool_use_id"))
 
 
 def _detail(arguments: Json) -> str:
-    return text.one_line(next(filter(None, (loose.text(arguments.get(name)) for name in _DETAILS)), ""), 120)
+    return text.one_line(
+        next(filter(None, (json_fields.text(arguments.get(name)) for name in _DETAILS)), ""), 120
+    )
 
 
 def _denial(tool: str, arguments: Json) -> events.Denied:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tower.clients.claude import compaction, home, limits, seen_point
-from tower.core import loose, times
-from tower.core.light import NamedTuple
-from tower.core.loose import Json
-from tower.core.marks import Usage
+from tower.core import json_fields, times
+from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import Json
 from tower.core.quota import Refusal
+from tower.core.session_state import Usage
 from tower.store import files
 
 _TAIL = 16 * 2**20
@@ -92,7 +92,7 @@ def tail(path: str, *, main: bool) -> Tail:
         for line in files.lines_backwards(file, _TAIL, _LONGEST_REPLY):
             if b'"usage"' not in line and b'"compact_boundary"' not in line:
                 continue
-            record = loose.parse(line)
+            record = json_fields.parse(line)
             if record.get("subtype") == "compact_boundary":
                 break
             if record.get("type") != "assistant" or (main and record.get("isSidechain")):
@@ -130,14 +130,17 @@ def _replies_backwards(path: str, main: bool) -> Iterator[tuple[Usage, int]]:
         for line in files.lines_backwards(file, _CHECKED_TAIL):
             if b'"compact_boundary"' in line:
                 return
-            record = loose.parse(line) if b'"usage"' in line else {}
-            message = loose.obj(record.get("message"))
+            record = json_fields.parse(line) if b'"usage"' in line else {}
+            message = json_fields.obj(record.get("message"))
             is_own_reply = record.get("type") == "assistant" and not (main and record.get("isSidechain"))
             usage = _usage(record) if is_own_reply else None
             if usage is None:
                 added += len(line)
             elif last_id is None or message.get("id") != last_id:  # Each block of a reply has a record.
-                yield usage, added + loose.count(loose.obj(message.get("usage")).get("output_tokens"))
+                yield (
+                    usage,
+                    added + json_fields.count(json_fields.obj(message.get("usage")).get("output_tokens")),
+                )
                 added = 0
                 last_id = message.get("id")
 
@@ -150,31 +153,31 @@ def signs_of_point(path: str, start: int) -> list[Json]:
     with files.open_regular(path) as file:
         lines = files.lines_backwards(file, min(unread + 1, _TAIL), _LONGEST_REPLY)
         signs = [line for line in lines if any(marker in line for marker in seen_point.MARKERS)]
-    return [loose.parse(line) for line in reversed(signs)]
+    return [json_fields.parse(line) for line in reversed(signs)]
 
 
 def _usage(record: Json) -> Usage | None:
-    message = loose.obj(record.get("message"))
-    tokens = compaction.context_tokens(loose.obj(message.get("usage")))
+    message = json_fields.obj(record.get("message"))
+    tokens = compaction.context_tokens(json_fields.obj(message.get("usage")))
     if not tokens:
         return None
-    model = loose.text(record.get("requestedModel")) or loose.text(message.get("model"))
+    model = json_fields.text(record.get("requestedModel")) or json_fields.text(message.get("model"))
     return Usage(
         tokens=tokens,
         at=times.moment(record.get("timestamp")) or 1,
         model=model[:100],
-        client_version=loose.text(record.get("version"))[:40],
+        client_version=json_fields.text(record.get("version"))[:40],
     )
 
 
 def _refusal(record: Json) -> Refusal | None:
     """With no reset, a rejection is a plain 429 and no refusal."""
-    info = loose.obj(
-        loose.obj(record.get("apiErrorParams")).get("rate_limit_info") or record.get("quotaLimits")
+    info = json_fields.obj(
+        json_fields.obj(record.get("apiErrorParams")).get("rate_limit_info") or record.get("quotaLimits")
     )
     resets_at = times.moment(info.get("resetsAt"))
     seen_at = times.moment(record.get("timestamp"))
     if info.get("status") != "rejected" or not resets_at or not seen_at:
         return None
-    limit = loose.text(info.get("rateLimitType"))[:100] or "unknown"
+    limit = json_fields.text(info.get("rateLimitType"))[:100] or "unknown"
     return Refusal(limit, resets_at, seen_at, limits.model_of(limit))

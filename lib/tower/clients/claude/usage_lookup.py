@@ -14,9 +14,9 @@ from contextlib import suppress
 
 from tower.clients.claude import auth, control, home, limits
 from tower.clients.lookups import Known, Question
-from tower.core import loose, merge, quota, times
+from tower.core import json_fields, merge, quota, times
 from tower.core.errors import TowerError
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.core.quota import Account, Figure, Reading
 from tower.store import cache, files, locks, paths, state, state_format
 from tower.store.config import Config
@@ -54,16 +54,16 @@ def figures(rate_limits: Json) -> dict[str, Figure]:
 
 def _entries(rate_limits: Json) -> Iterator[tuple[str | None, Json]]:
     for limit, entry in rate_limits.items():
-        yield limits.window_of(limit), loose.obj(entry)
-    for entry in map(loose.obj, loose.items(rate_limits.get("model_scoped"))):
-        yield limits.window_of_scope(loose.text(entry.get("display_name"))), entry
+        yield limits.window_of(limit), json_fields.obj(entry)
+    for entry in map(json_fields.obj, json_fields.items(rate_limits.get("model_scoped"))):
+        yield limits.window_of_scope(json_fields.text(entry.get("display_name"))), entry
 
 
 def _ask_and_store(account: Account) -> Json:
     """Ask, and pass the figures on to the hooks through the state file."""
     began = time.time()
     answer = control.ask(_REQUEST, os.sep, auth.environment_of(account))
-    found = figures(loose.obj(answer.get("rate_limits")))
+    found = figures(json_fields.obj(answer.get("rate_limits")))
     if home.account_named(account.name) != account:
         raise TowerError("the login changed while Claude Code was being asked")
     fetched_at = min(began, _fetched_at(account) or began)
@@ -74,6 +74,8 @@ def _ask_and_store(account: Account) -> Json:
 
 def _fetched_at(account: Account) -> float | None:
     """Return when the client last fetched the usage from its server, by its own record."""
-    profile = loose.parse(files.read_bytes(home.profile_path(account.name)) or b"")
-    milliseconds = loose.number(loose.obj(profile.get("cachedUsageUtilization")).get("fetchedAtMs"))
+    profile = json_fields.parse(files.read_bytes(home.profile_path(account.name)) or b"")
+    milliseconds = json_fields.number(
+        json_fields.obj(profile.get("cachedUsageUtilization")).get("fetchedAtMs")
+    )
     return times.moment(milliseconds / 1000) if milliseconds else None

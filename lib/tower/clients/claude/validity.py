@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tower.clients import probe
 from tower.clients.claude import home
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 
 _ONLY_THE_ENTRY = re.compile(r"was (removed|skipped|ignored)|; \w+ ignored")
 _TIMEOUT = 20

@@ -8,7 +8,7 @@ from itertools import islice
 from tower.clients import agent, probe
 from tower.clients.agent import Launch, Setup
 from tower.clients.codex import compaction, config, home, hooks, recent, rollout, stream
-from tower.core import loose
+from tower.core import json_fields
 from tower.core.errors import Status, TowerError
 from tower.core.loop_terms import Terms
 from tower.core.quota import Account, Reading
@@ -29,7 +29,7 @@ class Codex:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._given = setup, setup.arguments
         self._keyed_login = False
-        chosen = [loose.text(self._config().get("model")), *agent.values(self._given, "-m", "--model")]
+        chosen = [json_fields.text(self._config().get("model")), *agent.values(self._given, "-m", "--model")]
         self.model = chosen[-1] or None
 
     def inspect(self) -> list[str]:
@@ -52,7 +52,7 @@ class Codex:
         return []
 
     def billing(self) -> str | None:
-        provider = loose.text(self._config().get("model_provider"))
+        provider = json_fields.text(self._config().get("model_provider"))
         if provider not in ("", "openai"):
             return f'model_provider = "{provider}"'
         if "--oss" in self._given:
@@ -82,7 +82,7 @@ class Codex:
 
     def launch(self, terms: Terms, budget: float | None) -> Launch:
         env = os.environ | terms.environment()
-        if limit := loose.count(self._config().get(compaction.LIMIT_SETTING)):
+        if limit := json_fields.count(self._config().get(compaction.LIMIT_SETTING)):
             env[compaction.TOLD_VARIABLE] = str(limit)
         reader = stream.Stream(lambda window: compaction.point(window, env), bool(self.model))
         return Launch([home.NAME, "exec", *self._defaults(), *self._given, "-"], env, reader)
@@ -96,7 +96,7 @@ class Codex:
         words += [] if own_sandbox or unbounded else ["-s", "workspace-write"]
         return words + ([] if "--approve-for-me" in self._given else ["-c", 'approval_policy="never"'])
 
-    def _config(self) -> loose.Json:
+    def _config(self) -> json_fields.Json:
         return config.in_force(self._setup.project, self._given)
 
 

@@ -7,9 +7,9 @@ import os
 
 from tower.clients import probe
 from tower.clients.codex import home
-from tower.core import loose, text
+from tower.core import json_fields, text
 from tower.core.errors import TowerError
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 
 _NAME = "codex app-server"
 _TIMEOUT = 20
@@ -23,7 +23,7 @@ _GREETING = (
 def plan(folder: str) -> str | None:
     """The plan of the login in a config folder, which rollouts lack unless Codex used a WebSocket."""
     answer = ask({"method": "account/rateLimits/read"}, folder, cwd=os.sep)
-    return home.plan_title(loose.obj(answer.get("rateLimits")).get("planType"))
+    return home.plan_title(json_fields.obj(answer.get("rateLimits")).get("planType"))
 
 
 def ask(question: Json, folder: str, cwd: str | None = None) -> Json:
@@ -32,10 +32,10 @@ def ask(question: Json, folder: str, cwd: str | None = None) -> Json:
     with probe.started(argv, name=_NAME, timeout=_TIMEOUT, cwd=cwd, env=env, talk=True) as server:
         for message in (*_GREETING, {"id": _QUESTION, **question}):
             server.send(json.dumps(message))
-        reply = next((it for it in map(loose.parse, server.lines()) if it.get("id") == _QUESTION), None)
+        reply = next((it for it in map(json_fields.parse, server.lines()) if it.get("id") == _QUESTION), None)
         status = server.answer().status  # Not killed, since it may be saving a renewed login.
     if reply is None:
         raise TowerError(f"`{_NAME}` ended without an answer (exit status {status})")
-    if complaint := loose.text(loose.obj(reply.get("error")).get("message")):
+    if complaint := json_fields.text(json_fields.obj(reply.get("error")).get("message")):
         raise TowerError(f"`{_NAME}` says: {text.one_line(complaint, 120)}")
-    return loose.obj(reply.get("result"))
+    return json_fields.obj(reply.get("result"))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 
-from tower.clients import hook_call
+from tower.clients import hook_protocol
 from tower.clients.codex import compaction, home, rollout
-from tower.clients.hook_call import Call, Past, Sighting
-from tower.core import loose
-from tower.core.loose import Json
-from tower.core.marks import Marks, Usage
+from tower.clients.hook_protocol import Call, Past, Sighting
+from tower.core import json_fields
+from tower.core.json_fields import Json
+from tower.core.session_state import Marks, Usage
 from tower.store import files
 
 NAME, TITLE = home.NAME, home.TITLE
@@ -19,7 +19,7 @@ account = home.account
 
 
 def read(payload: Json) -> Call:
-    return hook_call.read(payload, "", "turn_id", [payload])
+    return hook_protocol.read(payload, "", "turn_id", [payload])
 
 
 def sight(call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) -> Sighting:
@@ -47,15 +47,18 @@ def own_rules(project: str, folder: str) -> list[str]:
 def past(call: Call, mentioning: str) -> Iterator[Past]:
     for line in files.skim(call.transcript):
         if b'"UserMessage"' in line or b'"user_message"' in line or mentioning.encode() in line:
-            event = loose.obj(loose.parse(line).get("payload"))
-            item = loose.obj(event.get("item"))
+            event = json_fields.obj(json_fields.parse(line).get("payload"))
+            item = json_fields.obj(event.get("item"))
             if event.get("type") == "user_message":
-                yield Past(loose.text(event.get("message")))
+                yield Past(json_fields.text(event.get("message")))
             elif event.get("type") == "item_completed" and item.get("type") == "UserMessage":
-                parts = map(loose.obj, loose.items(item.get("content")))
-                yield Past("\n".join(loose.text(part.get("text")) for part in parts))
+                parts = map(json_fields.obj, json_fields.items(item.get("content")))
+                yield Past("\n".join(json_fields.text(part.get("text")) for part in parts))
             elif event.get("type") in ("function_call", "custom_tool_call"):
-                yield Past(loose.text(event.get("arguments")) or loose.text(event.get("input")), typed=False)
+                yield Past(
+                    json_fields.text(event.get("arguments")) or json_fields.text(event.get("input")),
+                    typed=False,
+                )
 
 
 def offer_search(folder: str, under_loop: bool) -> bool:

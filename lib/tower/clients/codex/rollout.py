@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator
 
 from tower.clients.codex import home
-from tower.core import loose, quota, times
-from tower.core.light import BinaryIO, NamedTuple
-from tower.core.loose import Json
+from tower.core import json_fields, quota, times
+from tower.core.fast_typing import BinaryIO, NamedTuple
+from tower.core.json_fields import Json
 from tower.core.quota import Figure
 from tower.store import files
 
@@ -37,15 +37,17 @@ def parse(line: bytes) -> Record | None:
     """None for a line of another kind, or a torn one."""
     if b'"token_count"' not in line and b'"usage_limit_exceeded"' not in line:
         return None
-    entry = loose.parse(line.removeprefix(b"\xef\xbb\xbf"))
-    at, event = times.moment(entry.get("timestamp")), loose.obj(entry.get("payload"))
+    entry = json_fields.parse(line.removeprefix(b"\xef\xbb\xbf"))
+    at, event = times.moment(entry.get("timestamp")), json_fields.obj(entry.get("payload"))
     if at is None or entry.get("type") != "event_msg":
         return None
     if event.get("type") == "token_count":
-        return _usage(at, loose.obj(event.get("rate_limits")), loose.obj(event.get("info")))
-    error = loose.obj(event.get("error"))
+        return _usage(at, json_fields.obj(event.get("rate_limits")), json_fields.obj(event.get("info")))
+    error = json_fields.obj(event.get("error"))
     if event.get("type") == "task_complete" and error.get("codex_error_info") == "usage_limit_exceeded":
-        return Record(at, {}, {}, refusal=loose.text(error.get("message")) or "The usage limit was reached.")
+        return Record(
+            at, {}, {}, refusal=json_fields.text(error.get("message")) or "The usage limit was reached."
+        )
     return None
 
 
@@ -63,8 +65,8 @@ def backwards(path: str | os.PathLike[str], cap: int = TAIL) -> Iterator[Record]
 def _end_of_replay(file: BinaryIO) -> float:
     """A fork in the older history mode opens with its parent's records, stamped as if they were new."""
     line = file.readline(_LONGEST_HEADER)
-    header = loose.parse(line) if b'"forked_from_id"' in line else {}
-    session = loose.obj(header.get("payload"))
+    header = json_fields.parse(line) if b'"forked_from_id"' in line else {}
+    session = json_fields.obj(header.get("payload"))
     if not session.get("forked_from_id") or session.get("history_mode") == "paginated":
         return 0
     return (times.moment(header.get("timestamp")) or 0) + _REPLAY_LASTS
@@ -72,25 +74,26 @@ def _end_of_replay(file: BinaryIO) -> float:
 
 def _usage(at: float, limits: Json, info: Json) -> Record:
     windows = dict(filter(None, (_window(at, limits, place) for place in ("primary", "secondary"))))
-    pool = loose.text(limits.get("limit_id")) or _MAIN_POOL
+    pool = json_fields.text(limits.get("limit_id")) or _MAIN_POOL
     return Record(
         at,
         figures={name: figure for name, figure in windows.items() if name in quota.WINDOWS},
         other_figures={name: figure for name, figure in windows.items() if name not in quota.WINDOWS},
-        pool=None if pool == _MAIN_POOL else loose.text(limits.get("limit_name")) or pool,
+        pool=None if pool == _MAIN_POOL else json_fields.text(limits.get("limit_name")) or pool,
         plan=home.plan_title(limits.get("plan_type")),
-        context_tokens=loose.count(loose.obj(info.get("last_token_usage")).get("total_tokens")) or None,
-        context_window=loose.count(info.get("model_context_window")) or None,
+        context_tokens=json_fields.count(json_fields.obj(info.get("last_token_usage")).get("total_tokens"))
+        or None,
+        context_window=json_fields.count(info.get("model_context_window")) or None,
     )
 
 
 def _window(at: float, limits: Json, place: str) -> tuple[str, Figure] | None:
     flat = {field: limits.get(f"{place}_{field}") for field in ("used_percent", "window_minutes")}  # 0.40
-    window = loose.obj(limits.get(place)) or flat
-    seconds_left = loose.number(window.get("resets_in_seconds"))  # 0.45
+    window = json_fields.obj(limits.get(place)) or flat
+    seconds_left = json_fields.number(window.get("resets_in_seconds"))  # 0.45
     resets_at = window.get("resets_at") if seconds_left is None else int(at + seconds_left)
     figure = quota.figure(window.get("used_percent"), resets_at)
-    minutes = loose.count(window.get("window_minutes"))
+    minutes = json_fields.count(window.get("window_minutes"))
     return (_name(minutes * times.MINUTE), figure) if figure and minutes else None
 
 

@@ -8,10 +8,10 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
-from tower.clients.codex import home, rollout, wall
-from tower.core import events, loose, text
+from tower.clients.codex import home, limit_message, rollout
+from tower.core import events, json_fields, text
 from tower.core.events import Event
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.core.quota import Figure
 from tower.store import files
 
@@ -31,17 +31,17 @@ class Stream:
         self._pool: str | None = None
 
     def take(self, line: bytes) -> Iterator[Event]:
-        record = loose.parse(line)
-        kind, item = record.get("type"), loose.obj(record.get("item"))
+        record = json_fields.parse(line)
+        kind, item = record.get("type"), json_fields.obj(record.get("item"))
         yield from self.poll()
         if kind == "thread.started":
-            self._thread = loose.text(record.get("thread_id"))
+            self._thread = json_fields.text(record.get("thread_id"))
         elif kind == "error":  # Not final: "Reconnecting...", or the echo of a failure that follows.
             yield events.Retrying()
         elif kind == "turn.completed":
             yield events.Finished()
         elif kind == "turn.failed":
-            yield from self._failure(loose.text(loose.obj(record.get("error")).get("message")))
+            yield from self._failure(json_fields.text(json_fields.obj(record.get("error")).get("message")))
         elif item and item.get("type") != "error":
             yield _item(item, started=kind == "item.started")
 
@@ -57,7 +57,7 @@ class Stream:
                 self._position = file.tell()
                 if record := rollout.parse(line):
                     yield from self._recorded(record)
-                elif b'"compacted"' in line[:200] and loose.parse(line).get("type") == "compacted":
+                elif b'"compacted"' in line[:200] and json_fields.parse(line).get("type") == "compacted":
                     yield events.Compacted()
 
     def _find(self) -> str:
@@ -100,7 +100,7 @@ class Stream:
 
     def _refusal(self, message: str, at: float) -> events.Refused:
         """The reset comes from the exhausted window, else from the message."""
-        said = wall.read(message, at)
+        said = limit_message.read(message, at)
         spent = [
             (it.resets_at, name) for name, it in self._figures.items() if it.percent >= 100 and it.resets_at
         ]
@@ -110,14 +110,16 @@ class Stream:
 
 
 def _item(item: Json, started: bool) -> Event:
-    kind = loose.text(item.get("type"))
+    kind = json_fields.text(item.get("type"))
     if kind == "agent_message":
-        return events.Said(loose.text(item.get("text")))
+        return events.Said(json_fields.text(item.get("text")))
     if kind == "command_execution" and started:
         return events.Called(
-            "Shell", text.one_line(re.sub(r"^\S+ -l?c ", "", loose.text(item.get("command"))), 120)
+            "Shell", text.one_line(re.sub(r"^\S+ -l?c ", "", json_fields.text(item.get("command"))), 120)
         )
     if kind == "file_change" and not started:
-        changed = (loose.text(loose.obj(it).get("path")) for it in loose.items(item.get("changes")))
+        changed = (
+            json_fields.text(json_fields.obj(it).get("path")) for it in json_fields.items(item.get("changes"))
+        )
         return events.Called("Edit", text.one_line(" ".join(changed), 120))
-    return events.Called(kind, text.one_line(loose.text(item.get("tool")), 120)) if started else Event()
+    return events.Called(kind, text.one_line(json_fields.text(item.get("tool")), 120)) if started else Event()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tower.clients import wired
 from tower.clients.codex import app_server, home
-from tower.core import loose
+from tower.core import json_fields
 
 
 def running() -> int:
@@ -12,7 +12,7 @@ def running() -> int:
     return sum(hook.get("trustStatus") == "trusted" and hook.get("enabled") is True for hook in listed())
 
 
-def listed() -> list[loose.Json]:
+def listed() -> list[json_fields.Json]:
     answer = app_server.ask({"method": "hooks/list", "params": {}}, home.config_dir())
-    places = map(loose.obj, loose.items(answer.get("data")))
-    return [hook for place in places for hook in loose.items(place.get("hooks")) if wired.command(hook)]
+    places = map(json_fields.obj, json_fields.items(answer.get("data")))
+    return [hook for place in places for hook in json_fields.items(place.get("hooks")) if wired.command(hook)]

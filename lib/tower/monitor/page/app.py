@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException
 
 from tower.clients.lookups import Lookups
 from tower.core.errors import TowerError, describe
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.monitor import agents, projects
 from tower.monitor.page import charts
 from tower.monitor.usage import document, survey

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 
 from tower.core import quota, times
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.core.quota import Account
-from tower.store import history
+from tower.store import quota_history
 
 _SLOTS = 240  # A chart is no more points wide.
 
@@ -17,8 +17,8 @@ def _span(window: str) -> int:
 
 
 def series(now: float) -> list[Json]:
-    slots: dict[tuple[Account, str | None, str], dict[int, history.Step]] = defaultdict(dict)
-    for step in sorted(history.read(), key=lambda step: step.at):
+    slots: dict[tuple[Account, str | None, str], dict[int, quota_history.Step]] = defaultdict(dict)
+    for step in sorted(quota_history.read(), key=lambda step: step.at):
         if now - _span(step.window) <= step.at <= now:
             line = slots[step.account, step.pool, step.window]
             slot = int(step.at * _SLOTS / _span(step.window))

@@ -9,12 +9,12 @@ from tower.clients.agy import lookup, reply
 from tower.clients.lookups import DoNotRetry, Known, Question
 from tower.core import merge, times
 from tower.core.errors import TowerError
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.core.quota import Account
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Row
 from tower.monitor.usage.sources import Sources
-from tower.store import cache, config, history, state_format
+from tower.store import cache, config, quota_history, state_format
 
 ACCOUNT = Account(lookup.NAME, "default")
 _SWITCH = "agy.lookup"
@@ -69,7 +69,7 @@ def _ask(before: Json) -> Json:
         new = {window: it for window, it in merge.believe(old, figures, now).items() if window in figures}
         answer[pool] = state_format.readings_json(new)
         steps += rows.steps(ACCOUNT, pool, old, new)
-    history.add(steps)
+    quota_history.add(steps)
     return answer
 
 

@@ -6,14 +6,14 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from tower.clients.codex import app_server, home, wall
+from tower.clients.codex import app_server, home, limit_message
 from tower.clients.codex.rollout import Record
 from tower.core import merge, quota, times
 from tower.core.quota import Account, Reading, Refusal
 from tower.monitor.usage import rollouts, rows
 from tower.monitor.usage.rows import Row
 from tower.monitor.usage.sources import Sources
-from tower.store import history
+from tower.store import quota_history
 
 _OPEN_ENDED_REFUSAL_SHOWN = times.DAY
 
@@ -24,7 +24,7 @@ class Pools:
     def __init__(self, account: Account, sessions: list[list[Record]]) -> None:
         self.readings: dict[str | None, dict[str, Reading]] = {None: {}}
         self.refusals: dict[str | None, Refusal] = {}
-        self.steps: list[history.Step] = []
+        self.steps: list[quota_history.Step] = []
         self.plan: str | None = None
         self._account = account
         records = (pair for session in sessions for pair in _with_repeats(session))
@@ -53,7 +53,7 @@ class Pools:
         self.plan = record.plan or self.plan
 
     def _refuse(self, message: str, at: float) -> None:
-        said = wall.read(message, at)
+        said = limit_message.read(message, at)
         spent = [
             (reading.resets_at, window)
             for window, reading in self.readings.setdefault(said.model, {}).items()
@@ -96,7 +96,7 @@ def look(folder_account: Account, sources: Sources) -> list[Row]:
     return found
 
 
-def _keep(account: Account, digest: rollouts.Digest, steps: list[history.Step]) -> str | None:
+def _keep(account: Account, digest: rollouts.Digest, steps: list[quota_history.Step]) -> str | None:
     """Save the digest, and chart what is new. Gives the reason if that fails."""
     if not digest.changed:
         return None
@@ -104,7 +104,7 @@ def _keep(account: Account, digest: rollouts.Digest, steps: list[history.Step]) 
     digest.charted_until = max((step.at for step in new), default=digest.charted_until)
     try:
         rollouts.save(account, digest)
-        history.add(new)
+        quota_history.add(new)
     except OSError as error:
         return f"The history cannot be kept: {error}."
     return None

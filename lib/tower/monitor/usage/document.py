@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tower.core.loose import Json
+from tower.core.json_fields import Json
 from tower.core.quota import Refusal
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Gauge, Row

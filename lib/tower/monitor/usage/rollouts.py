@@ -8,8 +8,8 @@ from typing import Any
 
 from tower.clients.codex import home, recent, rollout
 from tower.clients.codex.rollout import Record
-from tower.core import loose, times
-from tower.core.loose import Json
+from tower.core import json_fields, times
+from tower.core.json_fields import Json
 from tower.core.quota import Account, Figure
 from tower.store import cache
 
@@ -30,8 +30,8 @@ class Digest:
 
 def read(account: Account, now: float) -> Digest:
     saved = cache.load(cache.path(account, "rollouts"))
-    before = loose.obj(saved.get("files"))
-    digest = Digest(charted_until=loose.number(saved.get("charted_until")) or 0)
+    before = json_fields.obj(saved.get("files"))
+    digest = Digest(charted_until=json_fields.number(saved.get("charted_until")) or 0)
     budget, has_main = _MOST_BYTES, False
     for count, file in enumerate(recent.rollouts(home.folder_of(account), _MOST_FILES)):
         if budget <= 0 or (has_main and (count >= _ENOUGH_FILES or file.modified_at < now - 7 * times.DAY)):
@@ -39,7 +39,7 @@ def read(account: Account, now: float) -> Digest:
         if home.is_of_another_login(file.path, account):
             continue
         stamp = [file.modified_at, file.size]
-        records = _remembered(loose.obj(before.get(file.path)), stamp)
+        records = _remembered(json_fields.obj(before.get(file.path)), stamp)
         if records is None:
             try:
                 records = _turning_points(file.path)

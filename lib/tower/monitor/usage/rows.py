@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from tower.core import forecast, quota, text, times
 from tower.core.quota import Account, Reading, Refusal
-from tower.monitor.phrases import short_path
-from tower.store import history
+from tower.monitor.formatting import short_path
+from tower.store import quota_history
 
 NO_RESET = math.inf  # A refusal's `resets_at` when the vendor gave none.
 HAS_RESET = "window has reset"
@@ -106,10 +106,10 @@ def wants_reading(shown: list[Gauge]) -> bool:
 
 def steps(
     account: Account, pool: str | None, before: dict[str, Reading], after: dict[str, Reading]
-) -> list[history.Step]:
+) -> list[quota_history.Step]:
     """For the charts: the windows whose whole percent has changed."""
     return [
-        history.Step(reading.seen_at, account, window, reading.percent, pool)
+        quota_history.Step(reading.seen_at, account, window, reading.percent, pool)
         for window, reading in after.items()
         if window not in before or int(before[window].percent) != int(reading.percent)
     ]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tower.clients.lookups import Lookups, Question
-from tower.core import loose, times
+from tower.core import json_fields, times
 from tower.core.quota import Account, Reading, Refusal
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Gauge, Plan
@@ -51,6 +51,6 @@ class Sources:
         if seen or not (ask and self.wants_plans and shutil.which(account.provider)):
             return Plan(seen)
         known = self.lookups.get(Question(cache.path(account, "plan"), lambda _: {"plan": ask()}, _PLAN_LIFE))
-        name = loose.text(known.answer.get("plan")) or None
+        name = json_fields.text(known.answer.get("plan")) or None
         outdated = any(it.seen_at > known.asked_at for it in self.state.readings(account).values())
         return Plan(name, pending=known.pending, failure=None if name or outdated else known.failure)

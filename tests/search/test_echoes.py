@@ -1,0 +1,54 @@
+import pytest
+
+from tests.search.made_up import Session, matches, search
+from tower.search.past_searches import Echo, of_output
+
+
+@pytest.mark.parametrize(
+    ("command", "echo"),
+    [
+        ("tower search walrus", Echo.WHOLE),
+        ("tower search 'a; b && c' --json 2>&1 | head -20", Echo.WHOLE),
+        ("cd src && tower search walrus; echo ---; tower search seal", Echo.WHOLE),
+        ("~/.local/bin/tower search walrus", Echo.WHOLE),
+        ('"/home/Jo O\'Neil/bin/tower" search walrus', Echo.WHOLE),
+        ("'/home/Jo O'\"'\"'Neil/bin/tower' search walrus", Echo.WHOLE),
+        ("LANG=C timeout 20 python3 -m tower \\\n  search walrus", Echo.WHOLE),
+        ("for q in a b; do tower search $q; done", Echo.WHOLE),
+        ("tower search walrus; make test", Echo.PART),
+        ("git commit -m 'Fix\ntower search'", Echo.NONE),
+        ("cat > notes.md <<'END'\ntower search walrus\nEND", Echo.NONE),
+        ("grep -rn tower search.py", Echo.NONE),
+        ("watchtower search walrus", Echo.NONE),
+    ],
+)
+def test_a_command_that_runs_a_search_is_told_from_one_that_mentions_it(command, echo):
+    assert of_output(command) == echo
+
+
+def test_a_search_finds_neither_itself_nor_earlier_searches():
+    session = Session()
+    prompt = session.prompt("Feed the walrus on Mondays and on no other day")
+    session.call("tower search walrus")
+    assert [hit["id"] for hit in search("walrus")] == [prompt]
+
+    session.result("Feed the walrus")
+    session.call("tower search walrus")
+    assert [hit["id"] for hit in search("walrus")] == [prompt]
+
+
+def test_a_searchs_output_that_was_saved_to_a_file_is_not_found():
+    session = Session()
+    session.call("tower search --show 1234")
+    session.result(f"Saved in {session.save('out.txt', 'walrus')}")
+    assert search("walrus") == []
+
+
+def test_output_that_is_only_partly_a_search_is_kept_and_comes_last():
+    session = Session()
+    (prompt,) = session.apart("Feed the walrus on Mondays and on no other day")
+    session.call("tower search walrus; make")
+    mixed = session.result("walrus walrus\nsegfault")
+
+    assert matches("walrus") == [prompt, mixed]
+    assert matches("segfault") == [mixed]
