@@ -17,8 +17,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from bench import timing
-from tower.clients.claude import scratch
 from tower.core import times
+from tower.standin import claude_home
 from tower.standin.anthropic_api import MessagesApi
 from tower.standin.script import Reply, Tool, bash
 
@@ -52,7 +52,7 @@ def gaps(claude: Path, call: Callable[[Path, int], Tool], context: int, *, with_
         ]
         with MessagesApi(script) as api:
             env = {"PATH": os.environ["PATH"], "TOWER_STATE_DIR": str(home / "state")}
-            env |= scratch.prepare(home, project) | api.environment()
+            env |= claude_home.prepare(home, project) | api.environment()
             if with_tower:
                 timing.run([timing.TOWER, "install"], env=env, cwd=project)
             argv = [str(claude), "-p", "--allowedTools", "Bash,Read"]

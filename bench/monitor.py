@@ -19,7 +19,7 @@ from bench.timing import Cost
 from tower.core import times
 from tower.core.quota import Account, Figure
 from tower.project import folder, journal
-from tower.project.runs import Place, Run
+from tower.project.runs import Run, RunStore
 from tower.store import paths, state
 
 PROJECTS, ROLLOUTS, LARGEST = 60, 5000, 2 * 2**30
@@ -73,7 +73,7 @@ def write_clients(home: Path) -> None:
         (home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (home / "bin" / name).chmod(0o755)
     with state.editing(NOW) as stored:
-        stored.believe(Account("claude", "default"), {"five_hour": Figure(87, NOW + times.HOUR)}, NOW)
+        stored.accept(Account("claude", "default"), {"five_hour": Figure(87, NOW + times.HOUR)}, NOW)
 
 
 def write_projects(home: Path, scale: int) -> None:
@@ -81,12 +81,12 @@ def write_projects(home: Path, scale: int) -> None:
     checklist = "".join(f"- [{box}] Port the next part\n  A note on how it went.\n" for box in "xx~ " * 10)
     model = home / "journal.jsonl"
     for _ in range(5000):
-        journal.add(str(model), journal.Entry(NOW, journal.TOOL, {"what": "Bash: make test"}))
+        journal.add(str(model), journal.JournalEntry(NOW, journal.TOOL, {"what": "Bash: make test"}))
     for number in range(PROJECTS * scale):
         project = home / "code" / f"project-{number}"
         folder.prepare(str(project))
         (project / folder.HANDOFF).write_text(checklist)
-        place = Place.of(str(project))
+        place = RunStore.of(str(project))
         paths.private(place.path)
         place.save(Run(str(project), "Port the parser", state=("done", "blocked", "working")[number % 3]))
         os.link(model, place.journal)

@@ -20,7 +20,7 @@ from tower.core.quota import FIVE_HOUR, SEVEN_DAY, Account, Figure, Reading
 from tower.core.times import DAY, HOUR, MINUTE
 from tower.loop import start
 from tower.loop.host import Host
-from tower.loop.request import Request
+from tower.loop.request import LoopRequest
 from tower.project import folder, runs
 
 EVENING, LENGTH, MARGIN, PAUSE_AT, POINT = 1_800_000_000, 12 * HOUR, 60, 95, 450_000
@@ -253,7 +253,7 @@ def night(seed: int, names: list[str], scratch: Path) -> World:
     env = {"HOME": str(scratch), "TOWER_STATE_DIR": str(scratch / "state"), "TZ": "UTC"}
     with mock.patch.dict(os.environ, env, clear=True), mock.patch("os.replace", replace_or_die):
         status = _until_morning(world)
-        place = runs.Place.of(str(world.project))
+        place = runs.RunStore.of(str(world.project))
     kept = "\n".join(path.read_text() for path in Path(place.path).rglob("*.md"))
     world.counts["handoffs"] += len(world.handoffs)
     world.counts["handoffs lost"] += sum(handoff not in kept for handoff in world.handoffs)
@@ -268,9 +268,9 @@ def _until_morning(world: World) -> int:
         left = max(1, EVENING + LENGTH - world.wall)
         flags = {"agents": world.names, "check": "check" * world.checked, "max_time": left}
         try:
-            return start.run(Request(str(world.project), "Work", flags), lambda _: None, world).status
+            return start.run(LoopRequest(str(world.project), "Work", flags), lambda _: None, world).status
         except Killed:
-            with open(runs.Place.of(str(world.project)).journal, "a") as journal:
+            with open(runs.RunStore.of(str(world.project)).journal, "a") as journal:
                 journal.write('{"version": 1, "at": "20')
             if world.chance(0.5, "reboots"):
                 Path(os.environ["TOWER_STATE_DIR"], "state.json").unlink(missing_ok=True)

@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from tower.store.config import Config
-from tower.store.settings import SETTINGS
+from tower.store.config import SETTINGS, Config
 
 
 def test_every_setting_is_listed_with_its_value_source_and_meaning(scratch):
@@ -57,6 +56,7 @@ def test_a_projects_file_may_tighten_the_loop_but_never_loosen_it_or_set_a_comma
     config = Config(str(scratch.project))
 
     assert [
-        config[key] for key in ("loop.pause_at", "loop.weekly_pause_at", "claude.args", "quota.inform_at")
+        config.values[key]
+        for key in ("loop.pause_at", "loop.weekly_pause_at", "claude.args", "quota.inform_at")
     ] == [80, 95, [], 60]
     assert len(config.problems) == 3

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tower.core import forecast, merge, quota
-from tower.core.merge import Report
+from tower.core.merge import StatuslineReport
 from tower.core.quota import Figure, Reading, Refusal
 
 NOW, RESET = 1_800_000_000, 1_800_010_000
@@ -14,9 +14,11 @@ class Account:
 
     def hears(self, session, api_ms, **percents):
         self.now += 1
-        report = Report(api_ms, {window: Figure(percent, RESET) for window, percent in percents.items()})
+        report = StatuslineReport(
+            api_ms, {window: Figure(percent, RESET) for window, percent in percents.items()}
+        )
         before = self.said.get(session)
-        self.stored = merge.believe(self.stored, merge.news(self.stored, before, report, self.now), self.now)
+        self.stored = merge.accept(self.stored, merge.news(self.stored, before, report, self.now), self.now)
         self.said[session] = merge.remember(before, report)
         return {window: reading.percent for window, reading in self.stored.items()}
 
@@ -75,7 +77,7 @@ def test_no_order_of_repeats_changes_a_reading(reports, data):
 def climb(*steps, reset=RESET):
     stored = {}
     for minute, percent in steps:
-        stored = merge.believe(stored, {"five_hour": Figure(percent, reset)}, NOW + 60 * minute)
+        stored = merge.accept(stored, {"five_hour": Figure(percent, reset)}, NOW + 60 * minute)
     return forecast.full_by("five_hour", stored["five_hour"], NOW + 60 * minute)
 
 

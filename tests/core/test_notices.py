@@ -6,7 +6,7 @@ from tower.core import loop_terms, notices
 from tower.core.loop_terms import Levels
 from tower.core.notices import Policy
 from tower.core.quota import WINDOWS, Reading
-from tower.core.session_state import Told
+from tower.core.session_state import LastNotice
 
 NOW = 1_800_000_000  # 08:00 UTC
 POLICY = Policy(notices.MAIN, (60, 85, 95), (70, 85))
@@ -62,7 +62,7 @@ READINGS = st.builds(
     st.sampled_from([notices.MAIN, notices.LOOP, notices.SUBAGENT]),
 )
 def test_a_notice_is_one_short_line_and_is_not_repeated_in_mid_turn(readings, reset, audience):
-    told, policy = dict.fromkeys(reset, Told(3, 99, NOW - 9000)), POLICY._replace(audience=audience)
+    told, policy = dict.fromkeys(reset, LastNotice(3, 99, NOW - 9000)), POLICY._replace(audience=audience)
 
     notice, told = notices.of_quota("Claude", readings, told, policy, NOW, prompt=False)
 
@@ -86,7 +86,7 @@ AUDIENCES = [notices.MAIN, notices.SUBAGENT, notices.LOOP]
 
 @given(st.fixed_dictionaries(dict.fromkeys((*WINDOWS, "seven_day:sonnet"), HIGH)), st.sampled_from(AUDIENCES))
 def test_a_notice_of_three_windows_that_have_reset_still_fits(readings, audience):
-    told = dict.fromkeys(readings, Told(notices.HANDOFF, 99, NOW - 1))
+    told = dict.fromkeys(readings, LastNotice(notices.HANDOFF, 99, NOW - 1))
     policy = POLICY._replace(audience=audience, to_root="../" * 5)
 
     notice, _ = notices.of_quota("Claude", readings, told, policy, NOW, prompt=False)

@@ -8,12 +8,12 @@ from tests.support import programs
 from tests.support.scratch import TOWER
 from tower.clients import wiring
 from tower.clients.claude import settings
-from tower.clients.claude.in_force import InForce
-from tower.clients.claude.settings import File
-from tower.clients.codex import trust
+from tower.clients.claude.in_force import SettingsInForce
+from tower.clients.claude.settings import SettingsFile
+from tower.clients.codex import app_server
 from tower.store import faults
 
-GONE = wiring.Site("/gone/bin/python", "/gone")
+GONE = wiring.Installation("/gone/bin/python", "/gone")
 
 
 class Patient:
@@ -85,12 +85,14 @@ def test_with_no_client_it_says_how_to_get_one(patient, scratch):
         ("none of Tower's", lambda it: it.clear()),
         ("on PostToolBatch", lambda it: it["hooks"].pop("PostToolBatch")),
         ("doubled", lambda it: it["hooks"]["PreCompact"].extend(it["hooks"]["PreCompact"])),
-        ("/gone does not exist", lambda it: it.update(hooks=wiring.groups(wiring.CLAUDE_HOOKS, GONE))),
+        ("/gone does not exist", lambda it: it.update(hooks=wiring.hook_groups(wiring.CLAUDE_HOOKS, GONE))),
         ('"async"', lambda it: first(it, "UserPromptSubmit").update({"async": True})),
         ('"matcher"', lambda it: it["hooks"]["SessionStart"][0].update(matcher="startup")),
         (
             "|| true",
-            lambda it: first(it, "PreCompact").update(command=wiring.here().run("hooks/pre_compact.py")),
+            lambda it: first(it, "PreCompact").update(
+                command=wiring.this_installation().run("hooks/pre_compact.py")
+            ),
         ),
         ("is not Tower's", lambda it: it["statusLine"].update(command="echo mine")),
         ("pointing at nothing", lambda it: it["statusLine"].update(command=wiring.statusline_command(GONE))),
@@ -106,8 +108,8 @@ def test_a_fault_in_the_wiring_is_named_and_its_fix_works(patient, symptom, chan
     ("python", "symptom"), [("/gone/python", "does not exist"), ("false", "not a working")]
 )
 def test_an_interpreter_that_cannot_run_the_hooks_is_found(patient, python, symptom):
-    site = wiring.here()._replace(python=python)
-    patient.edit(lambda it: it.update(hooks=wiring.groups(wiring.CLAUDE_HOOKS, site)))
+    site = wiring.this_installation()._replace(python=python)
+    patient.edit(lambda it: it.update(hooks=wiring.hook_groups(wiring.CLAUDE_HOOKS, site)))
 
     assert patient.is_cured_of(symptom)
 
@@ -120,8 +122,8 @@ def test_a_projects_statusline_that_overrides_towers_is_found_and_then_wrapped(p
 
 def test_a_second_copy_in_the_project_is_doubled_from_any_folder_of_it(patient, scratch):
     scratch.repository()
-    other = wiring.here()._replace(python=str(programs.other_python("python3.9")))
-    scratch.write(".claude/settings.local.json", {"hooks": wiring.groups(wiring.CLAUDE_HOOKS, other)})
+    other = wiring.this_installation()._replace(python=str(programs.other_python("python3.9")))
+    scratch.write(".claude/settings.local.json", {"hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, other)})
 
     assert "doubled" in patient.failures(cwd=scratch.write("src/file", "").parent)[0][0]
     assert patient.is_cured_of("doubled")
@@ -140,8 +142,8 @@ def test_hooks_are_disabled_by_the_strongest_file_that_has_a_say(patient, scratc
 def test_only_managed_settings_can_shut_out_all_but_managed_hooks(scratch):
     only = {"allowManagedHooksOnly": True}
 
-    assert InForce([File(settings.paths("")[0], only)]).silencer()
-    assert not InForce([File(settings.paths("")[-1], only)]).silencer()
+    assert SettingsInForce([SettingsFile(settings.paths("")[0], only)]).silencer()
+    assert not SettingsInForce([SettingsFile(settings.paths("")[-1], only)]).silencer()
 
 
 def test_in_the_home_folder_the_users_file_counts_once(patient, scratch):
@@ -254,7 +256,7 @@ def test_codex_hooks_fail_until_the_user_has_trusted_them(codex, scratch):
     assert untrusted.returncode == 1 and "/hooks" in untrusted.stdout
 
     with codex.config.open("a") as config:
-        for hook in trust.listed():
+        for hook in app_server.listed():
             config.write(f'[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"\n')
 
     trusted = scratch.tower("doctor")

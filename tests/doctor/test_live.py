@@ -12,8 +12,8 @@ import pytest
 from tests.support import programs
 from tests.support.scratch import TOWER, eventually
 from tower.clients.claude import settings
-from tower.clients.claude.in_force import InForce
-from tower.clients.claude.settings import File
+from tower.clients.claude.in_force import SettingsInForce
+from tower.clients.claude.settings import SettingsFile
 from tower.core.errors import TowerError
 from tower.standin import claude_home
 
@@ -114,7 +114,7 @@ def test_ended_in_mid_run_it_leaves_no_process_and_no_folder(claude, scratch):
 
 
 def test_managed_settings_that_could_reach_an_account_stop_it():
-    managed = File(settings.paths("")[0], {"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}})
+    managed = SettingsFile(settings.paths("")[0], {"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}})
 
     with pytest.raises(TowerError, match="sets ANTHROPIC_BASE_URL"):
-        claude_home.copy_entries(InForce([managed]), {})
+        claude_home.copy_entries(SettingsInForce([managed]), {})

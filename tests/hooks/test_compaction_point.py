@@ -9,7 +9,7 @@ from tests.support import programs
 from tests.support.hooks import Session
 from tests.support.scratch import eventually
 from tower.clients.claude import compaction, control, seen_point, settings
-from tower.core.session_state import SeenPoint, Usage
+from tower.core.session_state import ContextUsage, SeenPoint
 from tower.standin.script import Reply, Tool, bash
 
 
@@ -98,7 +98,7 @@ def test_tower_and_the_client_agree_on_the_settings_in_force(claude, scratch, st
 
     answer = control.ask({"subtype": "get_context_usage"}, folder, os.environ)
 
-    expected = compaction.point(Usage(0, 0, answer["model"]), settings.layers(folder), {})
+    expected = compaction.point(ContextUsage(0, 0, answer["model"]), settings.layers(folder), {})
     assert expected == answer["autoCompactThreshold"]
 
 
@@ -174,7 +174,7 @@ def test_with_nothing_set_the_point_follows_the_clients_version(scratch, version
     ],
 )
 def test_the_statuslines_percentage_corrects_the_point_only_where_it_tells(version, tokens, percent, point):
-    usage = Usage(tokens, 0, "claude-opus-5-6", 1_000_000, version)
+    usage = ContextUsage(tokens, 0, "claude-opus-5-6", 1_000_000, version)
 
     seen = seen_point.after_percentage(None, 450_000, usage, percent, {})
 

@@ -62,7 +62,7 @@ def test_a_slow_reply_does_not_lower_a_newer_reading(claude, scratch):
 def test_an_older_figure_can_only_raise_a_reading_a_little(older, expected):
     readings = {"five_hour": Reading(50, 9000, seen_at=1000)}
 
-    merged = merge.believe(readings, {"five_hour": Figure(older, 9000)}, asked_at=990)
+    merged = merge.accept(readings, {"five_hour": Figure(older, 9000)}, asked_at=990)
 
     assert merged == {"five_hour": Reading(expected, 9000, seen_at=1000)}
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support import programs
 from tower.core import loop_terms, text
-from tower.memory import rule_parts, rules, user_quotes
+from tower.memory import rules, user_quotes
 
 
 def start(session, source="startup"):
@@ -131,20 +131,20 @@ def test_up_to_30000_units_arrive_whole_and_the_rest_is_named(shapes, repeats):
     bodies = ["\n".join(letter * length for letter, length in lines * repeats) + "é" for lines in shapes]
     files = [rules.RuleFile(f"/p/{number}.md", f"{number}.md", body) for number, body in enumerate(bodies)]
 
-    parts, named = rule_parts.in_parts(files)
+    parts, named = rules.in_parts(files)
 
     assert len(parts) <= 4 and all(text.units(part) <= 10_000 for part in parts)
     assert not named or sum(map(text.units, bodies)) > 30_000
     assert all(file.path in "".join(parts) for file in named)
     given_whole = "".join(file.text for file in files if file not in named)
     assert re.findall("[é한😀]", "".join(parts)) == re.findall("[é한😀]", given_whole)
-    assert text.units(rule_parts.in_one(files, 9000)) <= 9000
+    assert text.units(rules.in_one(files, 9000)) <= 9000
 
 
 def test_parts_break_at_line_ends():
     lines = [f"Rule {number}: " + "word " * 30 for number in range(180)]
 
-    parts, _ = rule_parts.in_parts([rules.RuleFile("/p/r.md", "r.md", "\n".join(lines))])
+    parts, _ = rules.in_parts([rules.RuleFile("/p/r.md", "r.md", "\n".join(lines))])
 
     assert [line for part in parts for line in part.split("\n")[2:]] == lines
 

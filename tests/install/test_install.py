@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import programs
 from tests.support.scratch import TOWER
-from tower.clients import wired, wiring
+from tower.clients import wiring
 
 PAYLOAD = (programs.SAMPLES / "statusline" / "at-96.json").read_text()
 
@@ -14,8 +14,11 @@ def test_a_new_user_gets_hooks_a_statusline_a_compaction_point_and_the_search_ru
     said = user.runs("install")
 
     settings = user.settings()
-    assert settings["hooks"] == wiring.groups(wiring.CLAUDE_HOOKS, wiring.here())
-    assert settings["statusLine"] == {"type": "command", "command": wiring.statusline_command(wiring.here())}
+    assert settings["hooks"] == wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation())
+    assert settings["statusLine"] == {
+        "type": "command",
+        "command": wiring.statusline_command(wiring.this_installation()),
+    }
     assert settings["autoCompactWindow"] == 483_000
     assert settings["permissions"] == {"allow": ["Bash(tower search:*)"]}
     assert "~/.claude/settings.json" in said and "450,000" in said and "tower doctor --live" in said
@@ -138,7 +141,7 @@ def test_claude_config_dir_is_followed(user, scratch):
 
     user.runs("install", env=elsewhere)
 
-    assert any(wired.entries(json.loads((scratch.home / "work" / "settings.json").read_text())))
+    assert any(wiring.wired_hooks(json.loads((scratch.home / "work" / "settings.json").read_text())))
     assert not user.file.exists()
     assert "still wired into ~/work/settings.json" in user.runs("uninstall")
 
@@ -151,7 +154,7 @@ def test_a_project_install_goes_to_the_local_file_at_the_root_and_respects_the_u
     said = user.runs("install", "--project", cwd=below)
 
     local = json.loads((scratch.project / ".claude" / "settings.local.json").read_text())
-    assert wired.command(local["statusLine"]).theirs == "mine"
+    assert wiring.parse_command(local["statusLine"]).theirs == "mine"
     assert "autoCompactWindow" not in local
     assert user.file.read_bytes() == original
     assert "do not commit it" in said
@@ -160,14 +163,16 @@ def test_a_project_install_goes_to_the_local_file_at_the_root_and_respects_the_u
 
 
 def test_entries_of_a_copy_that_has_moved_are_replaced_not_doubled(user):
-    gone = wiring.Site("/old/bin/python", "'/old/Jo tower'")
+    gone = wiring.Installation("/old/bin/python", "'/old/Jo tower'")
     line = {"type": "command", "command": wiring.statusline_command(gone, "echo mine")}
-    user.has({"hooks": wiring.groups(wiring.CLAUDE_HOOKS, gone), "statusLine": line})
+    user.has({"hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, gone), "statusLine": line})
 
     user.runs("install")
 
-    assert user.settings()["hooks"] == wiring.groups(wiring.CLAUDE_HOOKS, wiring.here())
-    assert user.settings()["statusLine"]["command"] == wiring.statusline_command(wiring.here(), "echo mine")
+    assert user.settings()["hooks"] == wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation())
+    assert user.settings()["statusLine"]["command"] == wiring.statusline_command(
+        wiring.this_installation(), "echo mine"
+    )
 
 
 def test_installs_at_the_same_moment_leave_one_set_of_entries_and_the_way_back(user, scratch):
@@ -176,7 +181,7 @@ def test_installs_at_the_same_moment_leave_one_set_of_entries_and_the_way_back(u
     racers = [scratch.start(TOWER, "install") for _ in range(4)]
 
     assert sum("Wired Tower" in racer.communicate()[0] for racer in racers) == 1
-    assert len(list(wired.entries(user.settings()))) == len(wiring.CLAUDE_HOOKS)
+    assert len(list(wiring.wired_hooks(user.settings()))) == len(wiring.CLAUDE_HOOKS)
     user.runs("uninstall")
     assert user.file.read_bytes() == original
 
@@ -189,7 +194,7 @@ def test_codex_gets_hooks_beside_its_own_and_no_trust(user, scratch):
     said = user.runs("install", "--codex")
 
     installed = json.loads(file.read_text())
-    assert [entry.hook for entry in wired.entries(installed)] == list(wiring.CODEX_HOOKS)
+    assert [entry.hook for entry in wiring.wired_hooks(installed)] == list(wiring.CODEX_HOOKS)
     assert installed["hooks"]["SessionStart"][0] == theirs["SessionStart"][0]
     assert "/hooks" in said
     assert os.listdir(file.parent) == ["hooks.json"] and not user.file.exists()

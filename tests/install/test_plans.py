@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tower.clients import wired, wiring
+from tower.clients import wiring
 from tower.core.errors import TowerError
 from tower.install import json_text, plans, targets, writing
 
@@ -41,7 +41,7 @@ SPELLINGS = st.builds(
 
 
 def install():
-    plan = plans.install(targets.user(), wiring.here())
+    plan = plans.install(targets.user(), wiring.this_installation())
     writing.carry_out(plan)
     return plan
 
@@ -57,7 +57,7 @@ def test_install_twice_then_uninstall_gives_the_same_bytes(user, settings, spell
 
     install()
 
-    assert sorted(entry.hook for entry in wired.entries(user.settings())) == sorted(wiring.CLAUDE_HOOKS)
+    assert sorted(entry.hook for entry in wiring.wired_hooks(user.settings())) == sorted(wiring.CLAUDE_HOOKS)
     assert list(user.settings())[: len(settings)] == list(settings)
     assert not install().changes
     assert plans.uninstall(targets.user()).new == original
@@ -66,7 +66,7 @@ def test_install_twice_then_uninstall_gives_the_same_bytes(user, settings, spell
 @given(SETTINGS, SPELLINGS, st.sampled_from([None, 300_000]))
 def test_after_the_client_rewrites_the_file_uninstall_gives_the_same_settings(user, settings, spell, point):
     start_with(user, json.dumps(settings))
-    writing.carry_out(plans.install(targets.user(point), wiring.here()))
+    writing.carry_out(plans.install(targets.user(point), wiring.this_installation()))
 
     user.has(spell(user.settings() | {"theme": "dark"}))
 
@@ -74,7 +74,7 @@ def test_after_the_client_rewrites_the_file_uninstall_gives_the_same_settings(us
 
 
 def test_a_file_that_someone_saved_since_it_was_read_is_not_overwritten(user):
-    plan = plans.install(targets.user(), wiring.here())
+    plan = plans.install(targets.user(), wiring.this_installation())
     saved = user.has({"theme": "dark"})
 
     with pytest.raises(TowerError, match="changed just now"):

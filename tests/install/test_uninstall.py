@@ -96,7 +96,7 @@ def test_hooks_of_others_with_towers_file_names_are_not_towers(user, scratch):
     commands = [
         "python3 -I -S ~/hooks/pre_compact.py || true",
         "python3 /gone/hooks/pre_compact.py",
-        f"notify && {wiring.here().run('hooks/pre_compact.py')}",
+        f"notify && {wiring.this_installation().run('hooks/pre_compact.py')}",
     ]
     original = user.has({"hooks": {"PreCompact": [{"hooks": [{"command": it} for it in commands]}]}})
 

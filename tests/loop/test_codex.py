@@ -9,7 +9,7 @@ import pytest
 from tests.support.hooks import Session
 from tests.support.loop import ending, prompts, put, soon
 from tests.support.scratch import eventually
-from tower.clients.codex import trust
+from tower.clients.codex import app_server
 from tower.standin.script import Reply, bash
 
 CODEX = ("--agent", "codex", "--allow-billing")  # The stand-in is a custom provider.
@@ -185,7 +185,7 @@ def trust_hooks(codex):
     """What the user does in /hooks."""
     entries = (
         f'\n[hooks.state.{json.dumps(it["key"])}]\ntrusted_hash = "{it["currentHash"]}"\n'
-        for it in trust.listed()
+        for it in app_server.listed()
     )
     codex.config.write_text(codex.config.read_text() + "".join(entries))
 

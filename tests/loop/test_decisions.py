@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from bench import nights
 from tests.support import programs
-from tower.clients.claude.stream import Stream
-from tower.clients.codex.stream import Stream as CodexStream
+from tower.clients.claude.stream import ClaudeStream
+from tower.clients.codex.stream import CodexStream as CodexStream
 from tower.core import events
 from tower.core.loop_terms import Levels
 from tower.core.quota import Figure
@@ -19,7 +19,7 @@ LEVELS = Levels(95, 95, 85)
 
 
 def watched(happenings):
-    seen = tracker.Watch(LEVELS, 1800, 0)
+    seen = tracker.SessionTracker(LEVELS, 1800, 0)
     for event in happenings:
         seen.see(event, 0)
     return seen
@@ -43,7 +43,7 @@ def watched(happenings):
     ],
 )
 def test_each_real_stream_means_what_it_should_and_a_torn_line_means_nothing(name, kind):
-    reader = (Stream if name.startswith("stream") else CodexStream)(lambda _: 450_000, False)
+    reader = (ClaudeStream if name.startswith("stream") else CodexStream)(lambda _: 450_000, False)
     lines = (programs.SAMPLES / f"{name}.jsonl").read_bytes().splitlines()
 
     assert not [event for line in lines for event in reader.take(line[:-9])]
@@ -52,7 +52,7 @@ def test_each_real_stream_means_what_it_should_and_a_torn_line_means_nothing(nam
 
 def test_a_subagents_replies_are_not_the_main_threads():
     reader, lines = (
-        Stream(lambda _: 450_000, False),
+        ClaudeStream(lambda _: 450_000, False),
         (programs.SAMPLES / "stream/subagent.jsonl").read_bytes(),
     )
 

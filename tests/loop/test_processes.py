@@ -16,8 +16,8 @@ from tests.support.scratch import TOWER, eventually
 from tests.support.tmux import Terminal
 from tower.loop import start
 from tower.loop.host import Host
-from tower.loop.process_tree import Brood
-from tower.loop.request import Request
+from tower.loop.process_tree import ProcessTree
+from tower.loop.request import LoopRequest
 from tower.standin.script import Reply, Tool, bash
 from tower.store import files
 
@@ -109,7 +109,9 @@ def test_a_recorded_id_that_has_passed_to_another_process_is_left_alone(scratch)
         "processes": [{"pid": bystander.pid, "started": psutil.Process(bystander.pid).create_time() - 9}],
     }
 
-    assert Brood.left_behind(str(scratch.write("record", record))).end() == 0 and bystander.poll() is None
+    assert (
+        ProcessTree.left_behind(str(scratch.write("record", record))).end() == 0 and bystander.poll() is None
+    )
 
 
 def test_stop_ends_the_loop_after_the_present_session(loop, claude, scratch):
@@ -215,14 +217,14 @@ def test_a_laptops_sleep_ends_a_wait_within_one_poll(loop, scratch):
     Session(scratch).status(99)
     host = Laptop(scratch.root / "lid")
 
-    assert start.run(Request(str(scratch.project), "Work"), lambda _: None, host).status == 0
+    assert start.run(LoopRequest(str(scratch.project), "Work"), lambda _: None, host).status == 0
     assert host.naps == 1
 
 
 def test_a_laptops_sleep_is_not_charged_as_idle_time(loop, scratch):
     FakeClaude(scratch, "reply(); write('../lid', ''); time.sleep(0.5); end('DONE')")
 
-    start.run(Request(str(scratch.project), "Work"), lambda _: None, Laptop(scratch.root / "lid"))
+    start.run(LoopRequest(str(scratch.project), "Work"), lambda _: None, Laptop(scratch.root / "lid"))
 
     assert loop.endings() == ["clean"]
 
@@ -238,7 +240,7 @@ def test_a_full_disk_stops_the_loop_with_a_message_and_the_last_handoff_whole(lo
 
     monkeypatch.setattr(os, "fsync", full)
 
-    end = start.run(Request(str(scratch.project), "Work"), shown.append, Host())
+    end = start.run(LoopRequest(str(scratch.project), "Work"), shown.append, Host())
 
     assert end.status == 5 and "The disk is full" in shown[-1].facts["why"]
     assert loop.kept() == [(scratch.project / ".tower/handoff.md").read_text()] == ["THE HANDOFF"]
@@ -268,7 +270,7 @@ runpy.run_path({str(TOWER)!r}, run_name="__main__")"""
 
 def test_an_unmarked_orphan_is_found_by_its_posix_session(scratch):
     parent = scratch.start("sh", "-c", "read _; sleep 600 & echo $!", stdin=-1, start_new_session=True)
-    brood = Brood(str(scratch.root / "record"), "no process has this mark")
+    brood = ProcessTree(str(scratch.root / "record"), "no process has this mark")
     brood.adopt(parent.pid)
     parent.stdin.close()
     orphan = psutil.Process(int(parent.stdout.readline()))

@@ -6,7 +6,7 @@ import time
 
 from tower.core import times
 from tower.project import folder, journal
-from tower.project.runs import Place, Run
+from tower.project.runs import Run, RunStore
 from tower.store import paths
 
 CHECKLIST = "- [x] Parse the file\n- [x] Check it\n- [~] Ask about dates\n- [ ] Write it out\n"
@@ -19,7 +19,7 @@ class Night:
         self._scratch = scratch
         self.project = scratch.home / name
         self.project.mkdir(parents=True)
-        self.place = Place.of(str(self.project))
+        self.place = RunStore.of(str(self.project))
         self.run = Run(str(self.project), task)
         self.at = time.time() - 60 * minutes_ago
         paths.private(self.place.path)
@@ -31,7 +31,7 @@ class Night:
         self._scratch.write(self.project / folder.HANDOFF, text)
 
     def note(self, event, **facts):
-        journal.add(self.place.journal, journal.Entry(self.at, event, facts))
+        journal.add(self.place.journal, journal.JournalEntry(self.at, event, facts))
         self.place.save(self.run)
         for path in (self.place.journal, self.place.record):
             os.utime(path, (self.at, self.at))

@@ -12,7 +12,7 @@ from tests.support.loop import ending
 from tower.cli import loop
 from tower.cli.main import COMMANDS
 from tower.standin.script import bash
-from tower.store.settings import SETTINGS
+from tower.store.config import SETTINGS
 
 README = programs.CHECKOUT / "README.md"
 DOCS = programs.CHECKOUT / "docs"

@@ -88,7 +88,7 @@ def test_with_the_checkout_deleted_prompts_and_tools_are_not_blocked(machine, sc
 
 def test_the_example_is_what_the_installer_writes(scratch):
     assert scratch.tower("install").returncode == 0
-    installed, site = (scratch.home / ".claude" / "settings.json").read_text(), wiring.here()
+    installed, site = (scratch.home / ".claude" / "settings.json").read_text(), wiring.this_installation()
 
     ours, example = f"{site.python} -I -S {site.folder}", 'python3 -I -S "/path/to/tower"'
     expected = installed.replace(json.dumps(ours, ensure_ascii=False)[1:-1], json.dumps(example)[1:-1])

@@ -15,7 +15,7 @@ from tower.store import state
 def believe(percent, ago, resets_at):
     with state.editing(time.time()) as current:
         current.forget(Account("claude", "default"))
-        current.believe(
+        current.accept(
             Account("claude", "default"), {"five_hour": Figure(percent, resets_at)}, time.time() - ago
         )
 
@@ -118,7 +118,7 @@ def test_each_config_folder_is_an_account_of_its_own(session, scratch):
 
 @pytest.mark.parametrize("given", [json.dumps(sample("statusline/api-key.json")).encode(), b"\xff not JSON"])
 def test_a_wrapped_statusline_gets_the_same_input_and_alone_prints(scratch, given):
-    command = wiring.statusline_command(wiring.here(), 'cat; echo " it\'s mine"')
+    command = wiring.statusline_command(wiring.this_installation(), 'cat; echo " it\'s mine"')
 
     assert scratch.run("sh", "-c", command, input=given).stdout == given + b" it's mine\n"
     assert (scratch.state / "statusline.ran").exists()

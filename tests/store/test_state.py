@@ -97,7 +97,7 @@ def test_being_killed_between_write_and_rename_100_times_leaves_a_whole_file_and
             if not os.fork():
                 with state.editing(time.time()) as current:
                     figures = {"five_hour": Figure(99, None)}
-                    current.believe(Account("claude", "default"), figures, time.time())
+                    current.accept(Account("claude", "default"), figures, time.time())
             assert os.wait()[1] == 9
     """
     subprocess.run([sys.executable, "-c", killer], check=True)

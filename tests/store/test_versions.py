@@ -16,7 +16,7 @@ CLAUDE = Account("claude", "default", login="whoever")
 
 @pytest.mark.parametrize("stored", sorted((programs.SAMPLES / "stored").iterdir()), ids=lambda it: it.name)
 def test_files_of_each_version_open_whole(scratch, stored):
-    place = runs.Place.of("/home/user/project")
+    place = runs.RunStore.of("/home/user/project")
     for folder in (scratch.state, paths.data_dir(), place.path):
         shutil.copytree(stored, folder)
 

@@ -5,8 +5,8 @@ import time
 from tests.support.logins import claude_login, claude_profile
 from tests.support.tmux import Terminal
 from tower.clients import wiring
-from tower.clients.claude import scratch as claude_scratch
 from tower.core import times
+from tower.standin import claude_home as claude_scratch
 from tower.standin.anthropic_api import MessagesApi
 
 
@@ -64,9 +64,11 @@ class Claude:
 
     def wire(self, events, **settings):
         """Settings with Tower's statusline and only some of its hooks."""
-        site = wiring.here()
+        site = wiring.this_installation()
         hooks = {
-            event: it for event, it in wiring.groups(wiring.CLAUDE_HOOKS, site).items() if event in events
+            event: it
+            for event, it in wiring.hook_groups(wiring.CLAUDE_HOOKS, site).items()
+            if event in events
         }
         line = {"type": "command", "command": wiring.statusline_command(site)}
         self._scratch.write(self.settings, {"hooks": hooks, "statusLine": line, **settings})

@@ -35,7 +35,8 @@ class Session:
 
     def commands(self, event):
         return [
-            hook["command"] for hook in wiring.groups(wiring.CLAUDE_HOOKS, wiring.here())[event][0]["hooks"]
+            hook["command"]
+            for hook in wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation())[event][0]["hooks"]
         ]
 
     def outputs(self, event, copies=1, **fields):
@@ -122,7 +123,7 @@ class Session:
         return self.statusline(json.dumps(payload | fields), env)
 
     def statusline(self, given, env=None):
-        command = wiring.statusline_command(wiring.here()).removesuffix(" || true")
+        command = wiring.statusline_command(wiring.this_installation()).removesuffix(" || true")
         done = self.scratch.run(
             "sh", "-c", command, input=given, env={"NO_COLOR": "1"} | self.env | (env or {})
         )

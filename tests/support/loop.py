@@ -35,7 +35,7 @@ class Loop:
 
     @property
     def place(self):
-        return runs.Place.of(str(self._scratch.project))
+        return runs.RunStore.of(str(self._scratch.project))
 
     def run(self, *arguments, status=0, **options):
         done = self._scratch.tower("loop", *arguments, **options)

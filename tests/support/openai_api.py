@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from tests.support.codex_home import ACCOUNT_ID
 from tower.core import quota, times
 from tower.core.json_fields import Json
-from tower.standin.script import Reply, Request, Script, Step, Tool, strings
+from tower.standin.script import ApiRequest, Reply, Script, Step, Tool, strings
 from tower.standin.server import NOT_FOUND, Response, Server
 
 _SUMMARY_REQUEST = "CONTEXT CHECKPOINT COMPACTION"
@@ -29,14 +29,14 @@ class ResponsesApi(Server):
 
     def __init__(self, script: Iterable[Step] = (), plan: str = "plus") -> None:
         super().__init__()
-        self.requests: list[Request] = []
+        self.requests: list[ApiRequest] = []
         self.usage_lookups = 0
         self._script = Script(script)
         self._plan = plan
         self._windows: dict[str, tuple[float, float]] = {}
         self._turn = threading.Lock()
 
-    def of(self, kind: str) -> list[Request]:
+    def of(self, kind: str) -> list[ApiRequest]:
         return [request for request in self.requests if request.kind == kind]
 
     def environment(self) -> dict[str, str]:
@@ -71,7 +71,7 @@ class ResponsesApi(Server):
         replied = max((n + 1 for n, item in enumerate(items) if _from_model(item)), default=0)
         news = "\n".join(strings(items[replied:]))
         kind = "compaction" if _SUMMARY_REQUEST in news else "main"
-        request = Request(kind, time.time(), body, "\n".join(strings(items)), news, first=not replied)
+        request = ApiRequest(kind, time.time(), body, "\n".join(strings(items)), news, first=not replied)
         self.requests.append(request)
         return self._script.reply(request) if kind == "main" else Reply("Work went on.", context=1000)
 

@@ -14,7 +14,7 @@ def record(account=CLAUDE, ago=0, **windows):
     now = int(time.time())
     figures = {name: Figure(percent, now + ahead) for name, (percent, ahead) in windows.items()}
     with state.editing(now) as stored:
-        stored.believe(account, figures, now - ago)
+        stored.accept(account, figures, now - ago)
 
 
 def accounts(scratch, *flags, **options):

@@ -7,6 +7,7 @@ import json
 import os
 import shlex
 from contextlib import suppress
+from typing import Any
 
 import click
 from rich.table import Table
@@ -15,9 +16,8 @@ from tower.cli import terminal
 from tower.core import text
 from tower.core.errors import Status, TowerError
 from tower.project import folder, root
-from tower.store import config, settings
-from tower.store.config import Config
-from tower.store.settings import SETTINGS
+from tower.store import config
+from tower.store.config import SETTINGS, Config
 
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
@@ -39,7 +39,7 @@ def command(ctx: click.Context) -> None:
     table.columns[0].no_wrap, table.columns[1].overflow = True, "fold"
     for key, setting in SETTINGS.items():
         style = "" if current.sources[key] == "default" else "bold"
-        table.add_row(key, _shown(current[key]), current.sources[key], setting.meaning, style=style)
+        table.add_row(key, _shown(current.values[key]), current.sources[key], setting.meaning, style=style)
     console.width = console.width if console.is_terminal else 200
     console.print(table)
     for problem in current.problems:
@@ -93,14 +93,14 @@ def _file(for_project: bool) -> str:
     return path
 
 
-def _parsed(value: str, kind: str) -> object:
+def _parsed(value: str, kind: config.Kind[Any]) -> object:
     """What cannot be read stays text, for the check to object to."""
-    if kind == settings.SWITCH:
+    if kind is config.SWITCH:
         return _SWITCHES.get(value.strip().lower(), value)
     with suppress(ValueError, RecursionError):
-        if kind == settings.ARGUMENTS and not value.lstrip().startswith("["):
+        if kind is config.ARGUMENTS and not value.lstrip().startswith("["):
             return shlex.split(value)
-        if kind != settings.TEXT:
+        if kind is not config.TEXT:
             return json.loads(value.removesuffix("%"))
     return value
 

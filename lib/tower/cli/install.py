@@ -55,14 +55,14 @@ def command(project: bool, codex: bool, compact_at: int | None, dry_run: bool) -
 
 
 def _preview(target: targets.Target) -> Iterator[Text]:
-    plan = plans.install(target, wiring.here())
+    plan = plans.install(target, wiring.this_installation())
     yield from report.diff(plan)
     yield from report.installed("Would wire Tower into", plan)
 
 
 def _install(target: targets.Target) -> Iterator[Text]:
     with writing.locked():
-        plan = plans.install(target, wiring.here())
+        plan = plans.install(target, wiring.this_installation())
         backup = writing.carry_out(plan)
     yield from report.installed("Wired Tower into", plan, backup)
     proof = "tower doctor" if target.flag == "--codex" else "tower doctor --live"

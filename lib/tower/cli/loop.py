@@ -13,7 +13,7 @@ from tower.cli import report, terminal
 from tower.clients import wiring
 from tower.loop import start, view
 from tower.loop.host import Host
-from tower.loop.request import Request
+from tower.loop.request import LoopRequest
 from tower.project import root
 from tower.store import files
 
@@ -93,10 +93,10 @@ def command(
         _task(task, task_file),
         ctx.meta.get("client_arguments"),
     )
-    sys.exit(play(Request(project, task, given, arguments, said, new, recheck, allow_billing)))
+    sys.exit(play(LoopRequest(project, task, given, arguments, said, new, recheck, allow_billing)))
 
 
-def play(request: Request) -> int:
+def play(request: LoopRequest) -> int:
     """Run the loop before the person's eyes, and end with the report."""
     host, console = Host(), terminal.console()
     with host.attended(), view.showing(console) as show:

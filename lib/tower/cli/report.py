@@ -12,7 +12,7 @@ from rich.console import Console
 from tower.cli import terminal
 from tower.core.errors import TowerError
 from tower.loop import morning
-from tower.loop.outcome import End
+from tower.loop.outcome import RunOutcome
 from tower.project import report, root, runs
 
 
@@ -33,7 +33,7 @@ def command(as_json: bool) -> None:
         show(project, terminal.console())
 
 
-def show(project: str, console: Console, end: End | None = None) -> None:
+def show(project: str, console: Console, end: RunOutcome | None = None) -> None:
     """`end` is given by the loop itself, which may not have been able to write it down."""
     account = _report(project)
     if end:
@@ -43,7 +43,7 @@ def show(project: str, console: Console, end: End | None = None) -> None:
 
 
 def _report(project: str) -> report.Report:
-    place = runs.Place.of(project)
+    place = runs.RunStore.of(project)
     if (run := place.load()) is None:
         raise TowerError(f"no loop has run in {project}", hint='tower loop "Make the tests pass"')
     return report.of(place, run, time.time())

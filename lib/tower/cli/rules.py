@@ -8,7 +8,7 @@ import click
 
 from tower.clients.claude import hooks
 from tower.core import text
-from tower.memory import rule_parts, rules
+from tower.memory import rules
 from tower.project import folder, root
 from tower.store import paths
 from tower.store.config import Config
@@ -28,7 +28,7 @@ def command(subagent: bool, in_full: bool) -> None:
     project = root.find(os.getcwd())
     config = Config(project)
     found, skipped = rules.gather(project, hooks.own_rules(project, os.getcwd()), config, subagent=subagent)
-    parts, named = rule_parts.in_parts(found)
+    parts, named = rules.in_parts(found)
     if in_full:
         click.echo(text.printable("\n\n".join(parts)))
         return
@@ -40,12 +40,12 @@ def command(subagent: bool, in_full: bool) -> None:
     width = max((len(name) for _, name, _ in rows), default=0)
     for fate, name, detail in rows:
         click.echo(text.printable(f"{fate:<10}  {name:<{width}}  {detail}"))
-    if not config["rules.enabled"]:
+    if not config.rules_enabled:
         click.echo("Rules are off. To turn them on: tower config set rules.enabled true")
     elif found:
         total = sum(text.units(it.text) for it in found if it not in named)
         click.echo(
-            f"\n{total:,} of at most {rule_parts.WHOLE:,} characters, in {text.plural(len(parts), 'part')}."
+            f"\n{total:,} of at most {rules.WHOLE:,} characters, in {text.plural(len(parts), 'part')}."
         )
     else:
         places = f"{os.path.join(project, folder.RULES)} or {os.path.join(paths.config_dir(), 'rules.md')}"
@@ -54,4 +54,4 @@ def command(subagent: bool, in_full: bool) -> None:
 
 def _size(file: rules.RuleFile) -> str:
     size = text.units(file.text)
-    return f"{size:,} characters" if size <= rule_parts.WHOLE else f"{os.path.getsize(file.path):,} bytes"
+    return f"{size:,} characters" if size <= rules.WHOLE else f"{os.path.getsize(file.path):,} bytes"

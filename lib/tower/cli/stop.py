@@ -20,7 +20,7 @@ def command() -> None:
       tower stop
     """
     project = root.find(os.getcwd())
-    place = runs.Place.of(project)
+    place = runs.RunStore.of(project)
     if not place.is_running():
         raise TowerError(f"no loop is running in {project}", hint="`tower projects` lists the others")
     run = place.load()

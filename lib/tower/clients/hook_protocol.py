@@ -7,11 +7,14 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from tower.core import json_fields
 from tower.core.fast_typing import NamedTuple, Protocol
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_object,
+    get_str,
+)
 from tower.core.quota import Account, Figure
-from tower.core.session_state import Marks, Usage
+from tower.core.session_state import ContextUsage, SessionState
 
 OUTPUT_LIMIT = 10_000  # UTF-16 units in one hook's output.
 RULE_PARTS = 4
@@ -38,10 +41,10 @@ class ToolCall(NamedTuple):
 
     def waits(self) -> bool:
         named = self.name in _WAITING_TOOLS or "wait" in self.name.lower()
-        return named or re.search(_WAITING, json_fields.text(self.input.get("command"))) is not None
+        return named or re.search(_WAITING, get_str(self.input, "command")) is not None
 
 
-class Call(NamedTuple):
+class HookCall(NamedTuple):
     session: str
     agent: str  # Empty in the main thread.
     folder: str  # Where the client started.
@@ -55,10 +58,10 @@ class Call(NamedTuple):
     model_window: int | None = None
 
 
-class Sighting(NamedTuple):
+class TranscriptTail(NamedTuple):
     """What the end of a session's record shows. `current` means that the awaited reply was there."""
 
-    usage: Usage | None = None
+    usage: ContextUsage | None = None
     current: bool = True
     stalled_at: int | None = None  # The record's size, if waiting for the reply came to nothing.
     figures: dict[str, Figure] | None = None
@@ -73,7 +76,7 @@ class Past(NamedTuple):
     rewinds: bool = False  # It takes back the earlier prompt in its place, and all since.
 
 
-class Answer:
+class HookAnswer:
     def __init__(self) -> None:
         self.to_model: list[str] = []
         self.to_person: list[str] = []
@@ -81,7 +84,7 @@ class Answer:
         self.result: object = None  # In place of a tool's own.
 
 
-class Client(Protocol):
+class HookClient(Protocol):
     """`claude.hooks` and `codex.hooks` are the two."""
 
     NAME: str
@@ -90,49 +93,49 @@ class Client(Protocol):
 
     def account(self) -> Account: ...
 
-    def read(self, payload: Json) -> Call: ...
+    def read(self, payload: Json) -> HookCall: ...
 
-    def sight(self, call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) -> Sighting:
+    def sight(
+        self, call: HookCall, stalled_at: int | None, is_news: Callable[[ContextUsage], bool]
+    ) -> TranscriptTail:
         """Read the end of the session's record.
 
         `stalled_at` is that of the last sighting. `is_news` says whether a size of the context would bring a
         notice.
         """
 
-    def compaction_point(self, call: Call, usage: Usage, marks: Marks) -> int:
+    def compaction_point(self, call: HookCall, usage: ContextUsage, marks: SessionState) -> int:
         """Return the count at which this session compacts. Signs of it are kept in `marks`."""
 
     def own_rules(self, project: str, folder: str) -> list[str]:
         """The files that the client puts before the model by itself."""
 
-    def past(self, call: Call, mentioning: str) -> Iterator[Past]:
+    def past(self, call: HookCall, mentioning: str) -> Iterator[Past]:
         """What the person typed, and the tool calls that mention something, oldest first."""
 
     def offer_search(self, folder: str, under_loop: bool) -> bool:
         """Make `tower search` reachable from the model's shell. True if it will run with no prompt."""
 
 
-def read(payload: Json, folder: str, turn: str, tools: list[Json]) -> Call:
+def read(payload: Json, folder: str, turn: str, tools: list[Json]) -> HookCall:
     """The fields that the clients have in common."""
 
     def field(name: str, of: Json = payload) -> str:
-        return json_fields.text(of.get(name))
+        return get_str(of, name)
 
     calls = [
-        ToolCall(
-            field("tool_use_id", it), field("tool_name", it), json_fields.obj(it.get("tool_input")), result
-        )
+        ToolCall(field("tool_use_id", it), field("tool_name", it), get_object(it, "tool_input"), result)
         for it in tools
         if (result := it.get("tool_response")) is not None
     ]
     session, agent = field("session_id")[:100] or "unknown", field("agent_id")[:100]
     transcript, folder = field("transcript_path"), next(filter(os.path.isdir, (folder, field("cwd"))), ".")
-    return Call(
+    return HookCall(
         session, agent, folder, transcript, field(turn)[:100], field("prompt"), field("source"), calls
     )
 
 
-def output(event: str, answer: Answer) -> str:
+def output(event: str, answer: HookAnswer) -> str:
     if answer.to_summariser:  # The client passes this on raw, so it cannot share an output with JSON.
         return answer.to_summariser
     specific: Json = {"additionalContext": "\n".join(answer.to_model)} if answer.to_model else {}

@@ -14,10 +14,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tower.clients import probe
-from tower.core import json_fields, times
-from tower.core.errors import TowerError, describe
-from tower.core.json_fields import Json
-from tower.store import cache, paths
+from tower.core import times
+from tower.core.errors import TowerError
+from tower.core.json_fields import (
+    Json,
+    get_object,
+    get_str,
+)
+from tower.store import cache, crash_log, paths
 
 RETRY_AFTER = 15 * times.MINUTE
 _LOCK_PATIENCE = 3 * times.MINUTE
@@ -33,7 +37,7 @@ class Question(NamedTuple):
     life: float
 
 
-class Known(NamedTuple):
+class LookupResult(NamedTuple):
     """The last good answer, and how the last try went."""
 
     answer: Json
@@ -50,10 +54,10 @@ class Known(NamedTuple):
 class Lookups:
     def __init__(self) -> None:
         self._threads: dict[str, threading.Thread] = {}
-        self._unsaved: dict[str, Known] = {}
+        self._unsaved: dict[str, LookupResult] = {}
         self._starting = threading.Lock()
 
-    def get(self, question: Question) -> Known:
+    def get(self, question: Question) -> LookupResult:
         with self._starting:
             thread = self._threads.get(question.path)
             asking = thread is not None and thread.is_alive()  # Before the read, or an answer could slip by.
@@ -66,19 +70,19 @@ class Lookups:
                 thread.start()
             return known._replace(pending=True)
 
-    def answered(self, question: Question) -> Known:
+    def answered(self, question: Question) -> LookupResult:
         """Like `get`, but wait for the answer."""
         self.get(question)
         self.wait()
         return self.last(question)
 
-    def last(self, question: Question) -> Known:
+    def last(self, question: Question) -> LookupResult:
         """What is known, without asking."""
         saved = cache.load(question.path)
-        known = Known(
-            json_fields.obj(saved.get("answer")),
+        known = LookupResult(
+            get_object(saved, "answer"),
             times.moment(saved.get("asked_at")) or 0,
-            json_fields.text(saved.get("failure")) or None,
+            get_str(saved, "failure") or None,
             saved.get("final") is True,
         )
         unsaved = self._unsaved.get(question.path)
@@ -107,8 +111,10 @@ class Lookups:
             self._unsaved[question.path] = known._replace(asked_at=time.time(), failure=failure)
 
 
-def _asked(question: Question, before: Json) -> Known:
+def _asked(question: Question, before: Json) -> LookupResult:
     try:
-        return Known(question.ask(before), time.time())
+        return LookupResult(question.ask(before), time.time())
     except Exception as error:  # noqa: BLE001  Whatever it was, it shows in the provider's row.
-        return Known(before, time.time(), describe(error), final=isinstance(error, DoNotRetry))
+        return LookupResult(
+            before, time.time(), crash_log.explain(error), final=isinstance(error, DoNotRetry)
+        )

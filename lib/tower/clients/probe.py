@@ -19,7 +19,7 @@ _LONGEST_ANSWER = 2**20
 _running: set[int] = set()
 
 
-class Answer(NamedTuple):
+class ProbeResult(NamedTuple):
     status: int
     output: bytes
 
@@ -56,14 +56,14 @@ class Probe:
                 yield from whole
         yield rest
 
-    def answer(self) -> Answer:
+    def answer(self) -> ProbeResult:
         """Close its input, and wait for its end."""
         if self._process.stdin:
             self._process.stdin.close()
         output = b"\n".join(self.lines())
         while (status := self._process.poll()) is None:
             time.sleep(min(0.01, self._time_left()))
-        return Answer(status, output)
+        return ProbeResult(status, output)
 
     def _time_left(self) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:

@@ -6,8 +6,11 @@ import json
 import re
 from collections.abc import Mapping
 
-from tower.core import json_fields
 from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import (
+    get_number,
+    parse_object,
+)
 from tower.core.quota import FIVE_HOUR
 
 SESSION_VARIABLE = "TOWER_LOOP_SESSION"
@@ -45,10 +48,8 @@ def read(env: Mapping[str, str], agent: str) -> Terms | None:
     mark = env.get(SESSION_VARIABLE, "")
     if not mark.startswith(f"{agent}:"):
         return None
-    given = json_fields.parse(env.get(LEVELS_VARIABLE, ""))
-    five_hour, seven_day, context = (
-        json_fields.number(given.get(name)) or NEVER for name in Levels._fields[:3]
-    )
+    given = parse_object(env.get(LEVELS_VARIABLE, ""))
+    five_hour, seven_day, context = (get_number(given, name) or NEVER for name in Levels._fields[:3])
     return Terms(mark, Levels(five_hour, seven_day, context, given.get("may_bill") is True))
 
 

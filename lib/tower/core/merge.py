@@ -16,7 +16,7 @@ EARLY_RESET = 20  # A fall of so many points is no jitter.
 _LONGEST_REQUEST = 10 * times.MINUTE
 
 
-class Report(NamedTuple):
+class StatuslineReport(NamedTuple):
     """What one session's statusline says. `api_ms` grows only with a successful reply."""
 
     api_ms: int
@@ -25,7 +25,7 @@ class Report(NamedTuple):
     asked_at: float = 0  # The request that brought the figures began no earlier than this.
 
 
-def believe(stored: dict[str, Reading], figures: dict[str, Figure], asked_at: float) -> dict[str, Reading]:
+def accept(stored: dict[str, Reading], figures: dict[str, Figure], asked_at: float) -> dict[str, Reading]:
     """Return the readings with the figures of a request that began at `asked_at`.
 
     A figure replaces an older reading, up or down. It can raise a newer one a little, and never lowers it.
@@ -56,13 +56,13 @@ def newest(readings: dict[str, Reading], preferred: dict[str, Reading]) -> dict[
     return merged
 
 
-def dated(before: Report | None, report: Report, now: float) -> Report:
+def dated(before: StatuslineReport | None, report: StatuslineReport, now: float) -> StatuslineReport:
     """Return `report` with the best estimate of when the request that brought its figures began.
 
     That request took at most the API time that has been added since `before`.
     """
     if before is None or before.process != report.process:
-        before = Report(0, {})
+        before = StatuslineReport(0, {})
     took = (report.api_ms - before.api_ms) / 1000
     if took <= 0:
         return report._replace(asked_at=now)
@@ -70,7 +70,9 @@ def dated(before: Report | None, report: Report, now: float) -> Report:
     return report._replace(asked_at=min(earliest, now))
 
 
-def news(stored: dict[str, Reading], before: Report | None, report: Report, now: float) -> dict[str, Figure]:
+def news(
+    stored: dict[str, Reading], before: StatuslineReport | None, report: StatuslineReport, now: float
+) -> dict[str, Figure]:
     """The figures in `report` to believe, given what the same session said `before`."""
     live = quota.current(stored, now)
 
@@ -86,7 +88,7 @@ def news(stored: dict[str, Reading], before: Report | None, report: Report, now:
     return {window: figure for window, figure in report.figures.items() if is_new(window, figure)}
 
 
-def remember(before: Report | None, report: Report) -> Report:
+def remember(before: StatuslineReport | None, report: StatuslineReport) -> StatuslineReport:
     """What to compare the session's next report with. A window that dropped out has not changed."""
     if before is None or before.process != report.process:
         return report

@@ -11,7 +11,7 @@ from tower.core import forecast, merge, quota, text, times
 from tower.core.fast_typing import NamedTuple
 from tower.core.loop_terms import Levels
 from tower.core.quota import FIVE_HOUR, Reading
-from tower.core.session_state import Told
+from tower.core.session_state import LastNotice
 
 PREFIX = "[tower]"
 LONGEST = 300
@@ -93,14 +93,20 @@ def _level(percent: float, thresholds: tuple[float, ...]) -> int:
 
 
 def of_quota(
-    title: str, stored: dict[str, Reading], told: dict[str, Told], policy: Policy, now: float, *, prompt: bool
-) -> tuple[Notice | None, dict[str, Told]]:
+    title: str,
+    stored: dict[str, Reading],
+    told: dict[str, LastNotice],
+    policy: Policy,
+    now: float,
+    *,
+    prompt: bool,
+) -> tuple[Notice | None, dict[str, LastNotice]]:
     """The notice that is due with a prompt or in mid-turn, and what the model will then have been told."""
     readings = quota.current(stored, now)
     reset = [window for window, last in told.items() if _has_reset(last, readings.get(window), now)]
     holding = {window: last for window, last in told.items() if window not in reset}
     high = {
-        window: Told(level, reading.percent, reading.resets_at)
+        window: LastNotice(level, reading.percent, reading.resets_at)
         for window, reading in readings.items()
         if (level := policy.quota_level(window, reading.percent))
     }
@@ -120,7 +126,7 @@ def of_quota(
 def _wordings(
     title: str,
     readings: dict[str, Reading],
-    high: dict[str, Told],
+    high: dict[str, LastNotice],
     reset: list[str],
     policy: Policy,
     now: float,
@@ -152,14 +158,14 @@ def _wordings(
     ]
 
 
-def _has_reset(last: Told, reading: Reading | None, now: float) -> bool:
+def _has_reset(last: LastNotice, reading: Reading | None, now: float) -> bool:
     if reading is None:
         return last.resets_at is not None and last.resets_at <= now
     fell = reading.percent <= last.percent - merge.EARLY_RESET
     return fell or not forecast.same_window(last.resets_at, reading.resets_at)
 
 
-def _bears_repeating(window: str, present: Told, last: Told | None) -> bool:
+def _bears_repeating(window: str, present: LastNotice, last: LastNotice | None) -> bool:
     """The weekly window stays high for days, so it is repeated only as it climbs."""
     if window == FIVE_HOUR or last is None:
         return True

@@ -9,8 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tower.core import json_fields, times
+from tower.core import times
 from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import (
+    as_number,
+)
 
 FIVE_HOUR = "five_hour"
 SEVEN_DAY = "seven_day"
@@ -120,7 +123,7 @@ def is_model_window(window: str) -> bool:
 
 def figure(percent: object, resets_at: object) -> Figure | None:
     """A figure from untrusted values, or None for UNKNOWN."""
-    used = json_fields.number(percent)
+    used = as_number(percent)
     if used is None or not 0 <= used <= _MOST_OVERDRAWN:
         return None
     return Figure(min(100.0, round(float(used), 2)), times.moment(resets_at))

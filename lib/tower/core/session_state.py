@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tower.core.fast_typing import NamedTuple
-from tower.core.merge import Report
+from tower.core.merge import StatuslineReport
 
 # Copies of a hook start together. The same occasion any later is a new one.
 _TWINS_WITHIN = 10
 
 
-class Usage(NamedTuple):
+class ContextUsage(NamedTuple):
     """The client's own count of the context."""
 
     tokens: int
@@ -27,7 +27,7 @@ class SeenPoint(NamedTuple):
     by_compacting: bool = False  # The client compacted there. Otherwise it only said that it would.
 
 
-class Told(NamedTuple):
+class LastNotice(NamedTuple):
     """The last notice about a window."""
 
     level: int
@@ -35,30 +35,30 @@ class Told(NamedTuple):
     resets_at: float | None
 
 
-class Marks:
+class SessionState:
     def __init__(self) -> None:
-        self.report: Report | None = None
-        self.usage: Usage | None = None
+        self.report: StatuslineReport | None = None
+        self.usage: ContextUsage | None = None
         self.model = ""
         self.seen_point: SeenPoint | None = None
         self.read_to = 0  # So many bytes of the transcript have been searched for signs of the point.
         self.refused_at = 0.0  # When the last refusal that was recorded from this session was met.
         self.compacted_at = 0.0
-        self.told: dict[str, Told] = {}
+        self.told: dict[str, LastNotice] = {}
         self.context_level = 0
         self.rules_owed = False
         self.loop = ""  # Set in the session that a loop started.
         self.last_call = ""
         self.repeats = 0
         self.stalled_at: int | None = None  # The transcript's size when waiting for it last came to nothing.
-        self.occasion = ""
-        self.occasion_at = 0.0
+        self.event_key = ""
+        self.event_at = 0.0
         self.claims: list[str] = []
 
     def claim(self, occasion: str, what: str, now: float) -> bool:
         """True for the first of the copies of a hook that run for one occasion."""
-        if occasion != self.occasion or abs(now - self.occasion_at) > _TWINS_WITHIN:
-            self.occasion, self.occasion_at, self.claims = occasion, int(now), []
+        if occasion != self.event_key or abs(now - self.event_at) > _TWINS_WITHIN:
+            self.event_key, self.event_at, self.claims = occasion, int(now), []
         if what in self.claims:
             return False
         self.claims.append(what)

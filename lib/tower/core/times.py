@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import time
 
-from tower.core import json_fields
 from tower.core.fast_typing import datetime, timezone
+from tower.core.json_fields import (
+    as_number,
+)
 
 MINUTE = 60
 HOUR = 60 * MINUTE
@@ -15,7 +17,7 @@ _LATEST = 10**10  # The year 2286. A larger number is milliseconds, or no time a
 
 def moment(value: object) -> float | None:
     """Epoch seconds from a number or from ISO 8601 text, which is UTC unless it says otherwise."""
-    seconds = _from_iso(value) if isinstance(value, str) else json_fields.number(value)
+    seconds = _from_iso(value) if isinstance(value, str) else as_number(value)
     return seconds if seconds is not None and 0 < seconds < _LATEST else None
 
 

@@ -8,12 +8,12 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping
 
-from tower.clients import settings_file, wired, wiring
+from tower.clients import settings_file, wiring
 from tower.clients.claude import settings
-from tower.clients.claude.in_force import InForce
+from tower.clients.claude.in_force import SettingsInForce
+from tower.clients.codex import app_server
 from tower.clients.codex import home as codex_home
 from tower.clients.codex import install as codex_entries
-from tower.clients.codex import trust
 from tower.core import text, times
 from tower.core.errors import TowerError
 from tower.doctor import claude_checks, compaction_check, hook_checks, live
@@ -22,7 +22,7 @@ from tower.install import receipts
 from tower.install.report import short
 from tower.project import root
 from tower.store import config, faults, paths, state
-from tower.store.settings import SETTINGS, SWITCH
+from tower.store.config import SETTINGS, SWITCH
 
 _FAULTS_SHOWN = 3
 
@@ -33,7 +33,7 @@ def run(folder: str, *, prove: bool) -> Iterator[Finding]:
     usable = client.verdict is Verdict.OK
     files = settings.found(folder)
     files = [claude_checks.as_the_client_sees(file) for file in files] if usable else files
-    user = InForce(files)
+    user = SettingsInForce(files)
     codex = list(_codex())
     if codex and not prove and not usable and not user.hooks():
         yield note("client", "Claude Code is not in use, so only Codex is checked")
@@ -57,7 +57,7 @@ def run(folder: str, *, prove: bool) -> Iterator[Finding]:
 def _codex() -> Iterator[Finding]:
     path = codex_entries.path()
     try:
-        found = [(path, entry) for entry in wired.entries(settings_file.load(path))]
+        found = [(path, entry) for entry in wiring.wired_hooks(settings_file.load(path))]
     except settings_file.Unreadable as error:
         if receipts.find(path):
             yield failure("codex", str(error), edit(path))
@@ -69,7 +69,7 @@ def _codex() -> Iterator[Finding]:
         yield failure("codex", f"{codex_home.NAME} is not on PATH", codex_home.HOW_TO_GET)
         return
     try:
-        skipped = len(found) - trust.running()
+        skipped = len(found) - app_server.count_trusted_hooks()
     except TowerError as error:
         yield note("codex", f"trust not checked: {error}")
         return
@@ -102,7 +102,9 @@ def _config(project: str) -> Iterator[Finding]:
     for problem in chosen.problems:
         file = config.user_file() if problem.startswith(config.user_file()) else config.project_file(project)
         yield failure("config", problem, edit(file))
-    if off := [key for key, it in SETTINGS.items() if it.kind == SWITCH and it.default and not chosen[key]]:
+    if off := [
+        key for key, it in SETTINGS.items() if it.kind is SWITCH and it.default and not chosen.values[key]
+    ]:
         yield note("config", f"switched off: {', '.join(off)}")
 
 

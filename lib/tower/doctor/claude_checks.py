@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tower.clients import probe, wired, wiring
+from tower.clients import probe, wiring
 from tower.clients.claude import home, permissions, settings, validity
-from tower.clients.claude.in_force import InForce
-from tower.clients.claude.settings import File
-from tower.core import json_fields, text, times
+from tower.clients.claude.in_force import SettingsInForce
+from tower.clients.claude.settings import SettingsFile
+from tower.core import text, times
 from tower.core.errors import TowerError
+from tower.core.json_fields import (
+    get_str,
+)
 from tower.doctor import hook_checks
 from tower.doctor.findings import Finding, edit, failure, note, ok
 from tower.install.report import short
@@ -50,7 +53,7 @@ def scratch_client() -> Iterator[tuple[dict[str, str], Path]]:
         yield claude_home.environment(place, project) | api.environment(), project
 
 
-def as_the_client_sees(file: File) -> File:
+def as_the_client_sees(file: SettingsFile) -> SettingsFile:
     """The file with the client's own complaints about it, since its schema changes with each release."""
     if file.faults or not file.settings:
         return file
@@ -65,7 +68,7 @@ def as_the_client_sees(file: File) -> File:
     )
 
 
-def files(found: list[File]) -> Iterator[Finding]:
+def files(found: list[SettingsFile]) -> Iterator[Finding]:
     for file in found:
         if file.faults:
             why = text.one_line("; ".join(file.faults), 300)
@@ -75,25 +78,25 @@ def files(found: list[File]) -> Iterator[Finding]:
             yield from (note("settings", text.one_line(slip, 140)) for slip in file.slips)
 
 
-def hooks(user: InForce) -> Iterator[Finding]:
+def hooks(user: SettingsInForce) -> Iterator[Finding]:
     if silencer := user.silencer():
         path, setting = silencer
         yield failure("hooks", f"disabled by {setting} in {short(path)}", edit(path, f"remove {setting}"))
     yield from hook_checks.check("hooks", wiring.CLAUDE_HOOKS, user.hooks(), _reinstall)
 
 
-def statusline(user: InForce) -> Finding:
+def statusline(user: SettingsInForce) -> Finding:
     lines = user.statuslines()
     if not lines:
         return failure("statusline", "missing, so no quota is recorded", "tower install")
     (path, line), *weaker = lines
     # A project's local file can wrap the statusline of the one that is committed.
     fix = "tower install" if path == home.user_settings() else "tower install --project"
-    if not (ours := wired.command(line)):
-        if run := statusline_runs.last(json_fields.text(line.get("command"))):
+    if not (ours := wiring.parse_command(line)):
+        if run := statusline_runs.last(get_str(line, "command")):
             age = times.span(time.time() - run.at)
             return ok("statusline", f"another program's, which runs Tower's: last {age} ago")
-        rival = "overrides Tower's" if any(wired.command(it) for _, it in weaker) else "is not Tower's"
+        rival = "overrides Tower's" if any(wiring.parse_command(it) for _, it in weaker) else "is not Tower's"
         return failure(
             "statusline", f"the one in {short(path)} {rival}, and has not been seen to record any quota", fix
         )
@@ -105,7 +108,7 @@ def statusline(user: InForce) -> Finding:
     )
 
 
-def search(user: InForce) -> Iterator[Finding]:
+def search(user: SettingsInForce) -> Iterator[Finding]:
     if user.hooks() and permissions.SEARCH_RULE not in settings.rules(user.layers):
         yield note("search", f"{permissions.SEARCH_RULE} is not allowed; `tower install` adds that")
 

@@ -7,9 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tower.clients.claude import compaction, control
-from tower.clients.claude.in_force import InForce
+from tower.clients.claude.in_force import SettingsInForce
 from tower.core import json_fields, text
 from tower.core.errors import TowerError
+from tower.core.json_fields import (
+    get_count,
+    get_str,
+)
 from tower.doctor import claude_checks
 from tower.doctor.findings import Finding, note, ok
 from tower.install.report import short
@@ -18,7 +22,7 @@ _SUBJECT = "compaction"
 _HOW_TO_SET = "`tower install --compact-at 450k` sets it"
 
 
-def check(user: InForce, version: str) -> Iterator[Finding]:
+def check(user: SettingsInForce, version: str) -> Iterator[Finding]:
     """`version` is the client's, or empty if there is none to ask."""
     model = user.model()
     answer = {}
@@ -27,7 +31,7 @@ def check(user: InForce, version: str) -> Iterator[Finding]:
             answer = _ask_client(user)
         except TowerError as error:
             yield note(_SUBJECT, f"the client could not be asked for its point: {error}")
-    answered_for = json_fields.text(answer.get("model"))
+    answered_for = get_str(answer, "model")
     if model and answered_for:
         model = answered_for  # The id behind an alias.
 
@@ -39,7 +43,7 @@ def check(user: InForce, version: str) -> Iterator[Finding]:
         yield _comparison(stated, user.point(answered_for, version), answered_for)
 
 
-def _finding(user: InForce, model: str, version: str) -> Finding:
+def _finding(user: SettingsInForce, model: str, version: str) -> Finding:
     where = f"at {user.point(model, version):,} tokens"
     if model:
         where += f" on {text.one_line(model, 60)}"
@@ -53,23 +57,23 @@ def _finding(user: InForce, model: str, version: str) -> Finding:
     return note(_SUBJECT, f"{where}, {default}; {_HOW_TO_SET}")
 
 
-def _ask_client(user: InForce) -> json_fields.Json:
+def _ask_client(user: SettingsInForce) -> json_fields.Json:
     """Ask in a scratch config that has only the user's choices about compaction."""
     with claude_checks.scratch_client() as (env, project):
         Path(env["CLAUDE_CONFIG_DIR"], "settings.json").write_text(json.dumps(user.compaction_settings()))
         return control.ask({"subtype": "get_context_usage"}, str(project), env)
 
 
-def _stated_point(answer: json_fields.Json, model: str, user: InForce) -> int | None:
+def _stated_point(answer: json_fields.Json, model: str, user: SettingsInForce) -> int | None:
     """Return the point in the client's answer, mended where it is known to mislead."""
-    window = json_fields.count(answer.get("autoWindowAhead")) or json_fields.count(answer.get("rawMaxTokens"))
+    window = get_count(answer, "autoWindowAhead") or get_count(answer, "rawMaxTokens")
     if not window or answer.get("isAutoCompactEnabled") is False:
         return None
     if compaction.waits_for_refusal(model) and not isinstance(user.window(model), int):
         return None
     if answer.get("autoWindowAhead") or compaction.SHARE_VARIABLE in user.environment:
         return compaction.point_of_window(window, user.environment)
-    return json_fields.count(answer.get("autoCompactThreshold")) or None
+    return get_count(answer, "autoCompactThreshold") or None
 
 
 def _comparison(stated: int, expected: int, model: str) -> Finding:

@@ -19,7 +19,7 @@ from tower.loop import request as loop
 from tower.project import folder
 from tower.standin import claude_home, fake_claude
 from tower.standin.anthropic_api import MessagesApi
-from tower.standin.script import Reply, Request, Step, Tool, bash, write
+from tower.standin.script import ApiRequest, Reply, Step, Tool, bash, write
 
 _TASK = "Write hello.sh and goodbye.sh, so that test.sh passes."
 _CHECK = "sh test.sh"
@@ -65,19 +65,19 @@ class _Model:
         return [self._write(folder.HANDOFF, _HANDOFF.format(box, step)), self._write(folder.SIGNAL, signal)]
 
     def _step(self, percent: int, context: int, *tools: Tool) -> Step:
-        def reply(request: Request) -> Reply:
+        def reply(request: ApiRequest) -> Reply:
             self._listen(request)
             reset = time.time() + (_WAIT + 30 if percent > 10 else 5 * times.HOUR)
             return Reply("Working.", list(tools), context, (percent, reset), self._week, delay=_PACE)
 
         return reply
 
-    def _wall(self, request: Request) -> Reply:
+    def _wall(self, request: ApiRequest) -> Reply:
         self._listen(request)
         self._tell("the model ignores that, and runs into the wall")
         return Reply(refused=("five_hour", time.time() + _WAIT), seven_day=self._week)
 
-    def _listen(self, request: Request) -> None:
+    def _listen(self, request: ApiRequest) -> None:
         """Only what is really in the request is shown."""
         if not request.first:
             for notice in request.notices:
@@ -91,12 +91,12 @@ class _Model:
 
 def has_client() -> bool:
     """Managed settings reach into any scratch config, and might bring an account with them."""
-    user = in_force.InForce(settings.found(os.sep))
+    user = in_force.SettingsInForce(settings.found(os.sep))
     return shutil.which(home.NAME) is not None and claude_home.obstacle(user) is None
 
 
 @contextmanager
-def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[loop.Request]:
+def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[loop.LoopRequest]:
     """While this lasts, the process's environment leads only to scratch folders and the stand-in."""
     with tempfile.TemporaryDirectory(prefix="tower-demo-", dir="/tmp") as name:
         place = Path(name).resolve()
@@ -111,7 +111,7 @@ def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[loop.Requ
                 env["PATH"] = f"{_stand_in(place / 'bin')}{os.pathsep}{env.get('PATH', os.defpath)}"
             with claude_home.within(env):
                 flags = {"check": _CHECK, "reset_margin": 1, "commit": _repository(project), "max_time": 120}
-                yield loop.Request(str(project), _TASK, flags)
+                yield loop.LoopRequest(str(project), _TASK, flags)
 
 
 def _stand_in(place: Path) -> Path:

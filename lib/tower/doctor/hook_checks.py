@@ -7,8 +7,8 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 
-from tower.clients import probe, wired
-from tower.clients.wiring import OPTIONAL_HOOKS, Hook
+from tower.clients import probe, wiring
+from tower.clients.wiring import OPTIONAL_HOOKS, HookSpec
 from tower.core import text
 from tower.core.errors import TowerError
 from tower.doctor.findings import Finding, edit, failure, note, ok
@@ -16,11 +16,11 @@ from tower.install.report import short
 
 _OLDEST_PYTHON = (3, 9)
 
-Found = list[tuple[str, wired.Entry]]
+Found = list[tuple[str, wiring.WiredHook]]
 
 
 def check(
-    subject: str, expected: tuple[Hook, ...], found: Found, reinstall: Callable[[str], str]
+    subject: str, expected: tuple[HookSpec, ...], found: Found, reinstall: Callable[[str], str]
 ) -> list[Finding]:
     """`reinstall` gives the command that rewrites Tower's entries in a file."""
     present = {entry.hook for _, entry in found}
@@ -40,7 +40,7 @@ def check(
     return findings
 
 
-def dead_end(command: wired.Command) -> str | None:
+def dead_end(command: wiring.WiredCommand) -> str | None:
     """Why the command cannot run."""
     files = command.files()
     if not files:
@@ -68,7 +68,7 @@ def _python_problem(python: str) -> str | None:
     )
 
 
-def _missing(expected: tuple[Hook, ...], found: Found) -> Iterator[tuple[str, str]]:
+def _missing(expected: tuple[HookSpec, ...], found: Found) -> Iterator[tuple[str, str]]:
     present = {entry.hook for _, entry in found}
     if not found:
         yield "", "missing: none of Tower's is in force"
@@ -108,5 +108,5 @@ def _hampered(found: Found) -> Iterator[tuple[str, str]]:
             yield path, f"without `|| true` in {short(path)}, so a missing script would block the client"
 
 
-def _events(hooks: Iterable[Hook]) -> str:
+def _events(hooks: Iterable[HookSpec]) -> str:
     return text.one_line(", ".join(dict.fromkeys(hook.event for hook in hooks)))

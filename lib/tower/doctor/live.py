@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tower.clients.claude import compaction
-from tower.clients.claude.in_force import InForce
+from tower.clients.claude.in_force import SettingsInForce
 from tower.core import text, times
 from tower.core.errors import TowerError
 from tower.core.json_fields import Json
-from tower.core.session_state import Usage
+from tower.core.session_state import ContextUsage
 from tower.doctor.findings import Finding, failure, ok
 from tower.standin import claude_home, terminal
 from tower.standin.anthropic_api import MessagesApi
-from tower.standin.script import Reply, Request, Step, bash
+from tower.standin.script import ApiRequest, Reply, Step, bash
 from tower.store import faults, state
 
 _FIRST_PROMPT, _SECOND_PROMPT = "Hello from tower doctor.", "Carry on."
@@ -40,16 +40,16 @@ class _Scene:
         self._five_hour, self._seven_day = (87, now + 73 * times.MINUTE), (41, now + 3 * times.DAY)
         self.script: list[Step] = [self._reply(20_000), self._climb, self._overflow, self._reply(20_000)]
 
-    def _climb(self, request: Request) -> Reply:
+    def _climb(self, request: ApiRequest) -> Reply:
         return self._reply(int(0.75 * self._point(request)), "echo working")
 
-    def _overflow(self, request: Request) -> Reply:
+    def _overflow(self, request: ApiRequest) -> Reply:
         self._rules.write_text(_RULE_ADDED)  # So that no earlier copy can pass for the one after compaction.
         return self._reply(self._point(request) + 2000, "echo still working")
 
-    def _point(self, request: Request) -> int:
+    def _point(self, request: ApiRequest) -> int:
         return compaction.point(
-            Usage(0, 0, request.body["model"], None, self._client_version), [self.settings], {}
+            ContextUsage(0, 0, request.body["model"], None, self._client_version), [self.settings], {}
         )
 
     def _reply(self, context: int, *commands: str) -> Reply:
@@ -57,7 +57,7 @@ class _Scene:
         return Reply("ok", tools, context, self._five_hour, self._seven_day)
 
 
-def prove(user: InForce, client_version: str) -> Iterator[Finding]:
+def prove(user: SettingsInForce, client_version: str) -> Iterator[Finding]:
     with tempfile.TemporaryDirectory(prefix="tower-", dir="/tmp") as folder:  # Short: it holds sockets.
         place = Path(folder).resolve()
         scene = _Scene(project := place / "project", client_version)
@@ -104,7 +104,7 @@ def _heard(api: MessagesApi) -> Iterator[Finding]:
         yield failure("rules", "the client did not compact where Tower expects it to", "claude update")
 
 
-def _line(request: Request, words: str) -> str | None:
+def _line(request: ApiRequest, words: str) -> str | None:
     """The line with `words`, from where Tower's text begins."""
     found = next((line for line in (*request.notices, *request.news.splitlines()) if words in line), None)
     return found and text.one_line(found, 300)

@@ -14,13 +14,13 @@ _ENDED = "compaction:end"
 
 def before(hook: Hook) -> None:
     with hook.marks() as marks:
-        if marks.claim("compaction:begin", "hook", hook.now) and hook.config["compaction.guide_summary"]:
+        if marks.claim("compaction:begin", "hook", hook.now) and hook.config.compaction_guide_summary:
             hook.answer.to_summariser = _GUIDANCE
 
 
 def after(hook: Hook) -> None:
     with hook.marks() as marks:
-        delivered = marks.occasion == AFTER_COMPACTION
+        delivered = marks.event_key == AFTER_COMPACTION
         if marks.claim(_ENDED, "hook", hook.now) and not delivered:
             marks.compacted(hook.now)
             marks.rules_owed = True

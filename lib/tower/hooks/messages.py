@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tower.core import text
-from tower.core.session_state import Marks
+from tower.core.session_state import SessionState
 from tower.hooks import walls
 from tower.hooks.runner import Hook
 from tower.memory import repeats
@@ -34,11 +34,11 @@ def on_tools(hook: Hook) -> None:
         _pay_rules(hook)
 
 
-def _watch_for_circles(hook: Hook, marks: Marks) -> None:
+def _watch_for_circles(hook: Hook, marks: SessionState) -> None:
     tools = hook.call.tools
     first_copy = tools and marks.claim(f"tools:{text.checksum(tools[0].id)}", "hook", hook.now)
     is_ending = (hook.terms or hook.call.agent) and walls.was_asked_to_end(marks)
-    if first_copy and hook.config["circles.notices"] and repeats.count(marks, tools) and not is_ending:
+    if first_copy and hook.config.circles_notices and repeats.count(marks, tools) and not is_ending:
         hook.answer.to_model.append(repeats.NOTICE)
 
 

@@ -20,7 +20,7 @@ def compose(hook: Hook) -> str:
     """Empty at any other start, which is still the moment to make search reachable."""
     searchable = False
     with hook.boundary.around("search"):
-        wanted = hook.config["search.offer"]
+        wanted = hook.config.search_offer
         searchable = wanted and hook.client.offer_search(hook.call.folder, hook.terms is not None)
     if hook.call.source != COMPACT:
         return ""
@@ -47,7 +47,7 @@ def _from_the_past(hook: Hook) -> list[str]:
     )
     return [
         f"Notes that you saved in this session: {names}" if saved else "",
-        record.quote() if hook.config["compaction.quote_user"] else "",
+        record.quote() if hook.config.compaction_quote_user else "",
     ]
 
 

@@ -9,9 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tower.clients import hook_protocol
-from tower.clients.hook_protocol import Answer, Client
-from tower.core import json_fields, loop_terms
-from tower.core.session_state import Marks
+from tower.clients.hook_protocol import HookAnswer, HookClient
+from tower.core import loop_terms
+from tower.core.json_fields import (
+    parse_object,
+)
+from tower.core.session_state import SessionState
 from tower.project import root
 from tower.store import faults, sessions, stdio
 from tower.store.config import Config
@@ -20,9 +23,9 @@ _CODEX = "--codex"
 
 
 class Hook:
-    def __init__(self, client: Client, raw: bytes, boundary: faults.Boundary, answer: Answer) -> None:
+    def __init__(self, client: HookClient, raw: bytes, boundary: faults.Boundary, answer: HookAnswer) -> None:
         self.client, self.answer, self.boundary = client, answer, boundary
-        self.call = client.read(json_fields.parse(raw))
+        self.call = client.read(parse_object(raw))
         boundary.session = self.call.session
         self.argument = next((word for word in sys.argv[1:] if word != _CODEX), None)
         self.reports = self.argument in (None, "1")  # Of the runs for one event, one tells the person.
@@ -37,9 +40,9 @@ class Hook:
             boundary.report("config", problem)
 
     @contextmanager
-    def marks(self) -> Iterator[Marks]:
+    def marks(self) -> Iterator[SessionState]:
         """This agent's marks, kept when the block ends. Without the lock they can still be read."""
-        with self.boundary.session_marks(self.call.session, self.call.agent, self.now) as (
+        with self.boundary.session_state(self.call.session, self.call.agent, self.now) as (
             marks,
             self.locked,
         ):
@@ -59,7 +62,7 @@ class Hook:
 
 def run(event: str, serve: Callable[[Hook], None]) -> None:
     """The whole of a hook's executable. It never fails, and never fails unseen."""
-    boundary, answer = faults.Boundary(shown=event != "PreCompact"), Answer()
+    boundary, answer = faults.Boundary(shown=event != "PreCompact"), HookAnswer()
     codex = _CODEX in sys.argv
     if codex and event == "PostToolBatch":
         event = "PostToolUse"
@@ -77,7 +80,7 @@ def run(event: str, serve: Callable[[Hook], None]) -> None:
     stdio.leave()
 
 
-def _client(codex: bool) -> Client:
+def _client(codex: bool) -> HookClient:
     if codex:
         from tower.clients.codex import hooks as codex_hooks
 

@@ -11,7 +11,7 @@ from tower.core import text
 from tower.core.notices import PREFIX
 from tower.hooks import recap
 from tower.hooks.runner import Hook
-from tower.memory import rule_parts, rules
+from tower.memory import rules
 
 AFTER_COMPACTION = f"start:{COMPACT}"
 
@@ -40,7 +40,7 @@ def pay_rules(hook: Hook) -> None:
     """For a set-up without SessionStart: what that would have said, within one output."""
     hook.answer.to_model.insert(0, recap.FRESH)
     room = OUTPUT_LIMIT - text.units("\n".join(hook.answer.to_model)) - 1
-    if said := rule_parts.in_one(_gather(hook).files, room):
+    if said := rules.in_one(_gather(hook).files, room):
         hook.answer.to_model.append(said)
 
 
@@ -50,8 +50,8 @@ def _rules(hook: Hook, room: int) -> str:
         alarms = (f"{PREFIX} Skipped {it.name}: {it.why}." for it in skipped if it.alarming)
         hook.answer.to_person += map(text.one_line, alarms)
     if hook.argument is None:
-        return rule_parts.in_one(files, room)
-    parts = {str(number): part for number, part in enumerate(rule_parts.in_parts(files).parts, 1)}
+        return rules.in_one(files, room)
+    parts = {str(number): part for number, part in enumerate(rules.in_parts(files).parts, 1)}
     return parts.get(hook.argument, "")
 
 

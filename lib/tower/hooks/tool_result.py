@@ -10,11 +10,11 @@ from tower.hooks.runner import Hook
 
 def on_result(hook: Hook) -> None:
     output = next(map(tool_output.of, hook.call.tools), None)
-    if output is None or not hook.config["eviction.enabled"] or not os.path.isabs(hook.call.transcript):
+    if output is None or not hook.config.eviction_enabled or not os.path.isabs(hook.call.transcript):
         return
     size = os.path.getsize(output.saved_in) if output.saved_in else len(output.text)
-    too_long = output.command is not None and size > hook.config["eviction.bash_over"]
-    if too_long or (size > hook.config["eviction.urgent_over"] and _is_urgent(hook)):
+    too_long = output.command is not None and size > hook.config.eviction_bash_over
+    if too_long or (size > hook.config.eviction_urgent_over and _is_urgent(hook)):
         from tower.memory import eviction
 
         if not eviction.asks_to_read(output.command or ""):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tower.clients.hook_protocol import Sighting
+from tower.clients.hook_protocol import TranscriptTail
 from tower.core import merge, notices, quota, text
 from tower.core.notices import Notice, Policy
 from tower.core.quota import Reading
-from tower.core.session_state import Marks, Usage
+from tower.core.session_state import ContextUsage, SessionState
 from tower.hooks.runner import Hook
 from tower.store import sessions, state
 
@@ -17,20 +17,20 @@ def policy(hook: Hook) -> Policy:
     return hook.config.policy()._replace(audience=audience, loop=levels, to_root=hook.to_root)
 
 
-def sight(hook: Hook) -> Sighting:
+def sight(hook: Hook) -> TranscriptTail:
     """This may wait for the transcript, so it comes before the lock."""
     with hook.boundary.around("context"):
         marks = sessions.load(hook.call.session, hook.call.agent)
 
-        def is_news(size: Usage) -> bool:
+        def is_news(size: ContextUsage) -> bool:
             point = hook.client.compaction_point(hook.call, size, marks)
             return policy(hook).context_level(size.tokens, point) > marks.context_level
 
         return hook.client.sight(hook.call, marks.stalled_at, is_news)
-    return Sighting()
+    return TranscriptTail()
 
 
-def usage(hook: Hook, seen: Sighting, marks: Marks) -> Usage | None:
+def usage(hook: Hook, seen: TranscriptTail, marks: SessionState) -> ContextUsage | None:
     """The transcript's count or the statusline's, whichever is newer. None from before a compaction."""
     filed, shown = seen.usage, marks.usage
     if filed and shown and (shown.at > filed.at or shown.model.partition("[")[0] in filed.model):
@@ -42,7 +42,7 @@ def usage(hook: Hook, seen: Sighting, marks: Marks) -> Usage | None:
     return shown._replace(model=hook.call.model or shown.model, window=hook.call.model_window or shown.window)
 
 
-def tell(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool) -> None:
+def tell(hook: Hook, marks: SessionState, seen: TranscriptTail, *, prompt: bool) -> None:
     """Give the model the notices that are due. A request to end is the last word."""
     context_asked = marks.context_level == notices.CRITICAL
     quota_asked = _quota_asked_to_end(marks)
@@ -54,15 +54,17 @@ def tell(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool) -> None:
         _say(hook, notice)
 
 
-def was_asked_to_end(marks: Marks) -> bool:
+def was_asked_to_end(marks: SessionState) -> bool:
     return marks.context_level == notices.CRITICAL or _quota_asked_to_end(marks)
 
 
-def _quota_asked_to_end(marks: Marks) -> bool:
+def _quota_asked_to_end(marks: SessionState) -> bool:
     return any(told.level == notices.HANDOFF for told in marks.told.values())
 
 
-def _of_quota(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool, asked_to_end: bool) -> Notice | None:
+def _of_quota(
+    hook: Hook, marks: SessionState, seen: TranscriptTail, *, prompt: bool, asked_to_end: bool
+) -> Notice | None:
     with hook.boundary.around("quota notices"):
         readings = quota.for_model(_readings(hook, seen), _model(hook, marks, seen))
         rules = policy(hook)._replace(asked_to_end=asked_to_end)
@@ -71,27 +73,27 @@ def _of_quota(hook: Hook, marks: Marks, seen: Sighting, *, prompt: bool, asked_t
         )
         if notice and prompt and not _is_first_copy(hook, marks, readings):
             return None
-        return _unless_off(hook, "quota.notices", notice)
+        return _unless_off(hook, hook.config.quota_notices, notice)
     return None
 
 
-def _is_first_copy(hook: Hook, marks: Marks, readings: dict[str, Reading]) -> bool:
+def _is_first_copy(hook: Hook, marks: SessionState, readings: dict[str, Reading]) -> bool:
     """A notice is repeated with each prompt, so a hook that is wired twice has to recognise its twin."""
     figures = str([reading.percent for reading in readings.values()])
-    return marks.claim(marks.occasion, text.checksum(figures), hook.now) or not hook.call.turn
+    return marks.claim(marks.event_key, text.checksum(figures), hook.now) or not hook.call.turn
 
 
-def _readings(hook: Hook, seen: Sighting) -> dict[str, Reading]:
+def _readings(hook: Hook, seen: TranscriptTail) -> dict[str, Reading]:
     """Return the account's readings, having stored what the session's own record adds to them."""
     account = hook.client.account()
     if not (seen.figures and seen.usage):
         return state.load().readings(account)
     with hook.boundary.around("state"), state.editing(hook.now) as current:
-        current.believe(account, seen.figures, seen.usage.at)
-    return merge.believe(state.load().readings(account), seen.figures, seen.usage.at)
+        current.accept(account, seen.figures, seen.usage.at)
+    return merge.accept(state.load().readings(account), seen.figures, seen.usage.at)
 
 
-def _model(hook: Hook, marks: Marks, seen: Sighting) -> str:
+def _model(hook: Hook, marks: SessionState, seen: TranscriptTail) -> str:
     """Return the session's model. Between turns the transcript may be behind a change of model."""
     replied_with = seen.usage.model if seen.usage else ""
     if hook.call.model or not hook.call.tools:
@@ -99,7 +101,9 @@ def _model(hook: Hook, marks: Marks, seen: Sighting) -> str:
     return replied_with or marks.model
 
 
-def _of_context(hook: Hook, marks: Marks, seen: Sighting, *, asked_to_end: bool) -> Notice | None:
+def _of_context(
+    hook: Hook, marks: SessionState, seen: TranscriptTail, *, asked_to_end: bool
+) -> Notice | None:
     with hook.boundary.around("context notices"):
         if counted := usage(hook, seen, marks):
             point = hook.client.compaction_point(hook.call, counted, marks)
@@ -107,13 +111,13 @@ def _of_context(hook: Hook, marks: Marks, seen: Sighting, *, asked_to_end: bool)
             notice, marks.context_level = notices.of_context(
                 counted.tokens, point, marks.context_level, rules
             )
-            return _unless_off(hook, "context.notices", notice)
+            return _unless_off(hook, hook.config.context_notices, notice)
     return None
 
 
-def _unless_off(hook: Hook, switch: str, notice: Notice | None) -> Notice | None:
+def _unless_off(hook: Hook, enabled: bool, notice: Notice | None) -> Notice | None:
     """No switch silences the loop's request to end, since the loop will act on it."""
-    return notice if notice and (hook.config[switch] or (hook.terms and notice.asks_to_write)) else None
+    return notice if notice and (enabled or (hook.terms and notice.asks_to_write)) else None
 
 
 def _say(hook: Hook, notice: Notice) -> None:

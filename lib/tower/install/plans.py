@@ -46,7 +46,7 @@ class Plan(NamedTuple):
         return list(difflib.unified_diff(old, new, names[0], names[1], lineterm=""))
 
 
-def install(target: Target, site: wiring.Site) -> Plan:
+def install(target: Target, site: wiring.Installation) -> Plan:
     old, contents = _read(target)
     if problem := target.entries.misshapen(contents.settings):
         raise TowerError(f"{target.path}: {problem}", hint=_UNTOUCHED)

@@ -10,7 +10,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from tower.core import json_fields
+from tower.core.json_fields import (
+    parse_object,
+)
 from tower.store import files, paths
 
 VERSION = 1
@@ -70,7 +72,7 @@ def _made(path: str) -> Path:
 
 
 def _read(file: Path) -> Receipt | None:
-    fields = json_fields.parse(files.read_bytes(file) or b"")
+    fields = parse_object(files.read_bytes(file) or b"")
     path, before, after = fields.get("path"), fields.get("before"), fields.get("after")
     if fields.get("version") != VERSION or not isinstance(path, str) or not isinstance(after, str):
         return None

@@ -17,7 +17,7 @@ class Entries(Protocol):
     """What Tower puts into one client's settings. No method changes its arguments."""
 
     def misshapen(self, current: Json) -> str | None: ...
-    def add(self, current: Json, site: wiring.Site) -> Json: ...
+    def add(self, current: Json, site: wiring.Installation) -> Json: ...
     def remove(self, current: Json, before: Json, after: Json) -> Json: ...
     def differences(self, old: Json, new: Json) -> dict[str, str | None]: ...
     def obstacles(self, installed: Json) -> Iterator[str]: ...
@@ -30,7 +30,7 @@ class Target(NamedTuple):
 
 
 def user(compact_at: int | None = None) -> Target:
-    return Target(claude_home.user_settings(), claude_entries.Entries((), compact_at))
+    return Target(claude_home.user_settings(), claude_entries.ClaudeEntries((), compact_at))
 
 
 def project(folder: str, compact_at: int | None = None) -> Target:
@@ -40,8 +40,8 @@ def project(folder: str, compact_at: int | None = None) -> Target:
     weaker = tuple(
         file.settings for file in settings.found(folder) if file.path in weaker_paths and not file.faults
     )
-    return Target(path, claude_entries.Entries(weaker, compact_at), "--project")
+    return Target(path, claude_entries.ClaudeEntries(weaker, compact_at), "--project")
 
 
 def codex() -> Target:
-    return Target(codex_entries.path(), codex_entries.Entries(), "--codex")
+    return Target(codex_entries.path(), codex_entries.CodexEntries(), "--codex")

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from tower.core.loop_terms import SESSION_VARIABLE
-from tower.loop.process_tree import Brood, inheriting_orphans
+from tower.loop.process_tree import ProcessTree, inheriting_orphans
 from tower.store import files
 
 _TICK = 0.05
@@ -38,7 +38,7 @@ class Running(Protocol):
 
 
 class _Child:
-    def __init__(self, process: subprocess.Popen[bytes], brood: Brood) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], brood: ProcessTree) -> None:
         self._process, self._brood = process, brood
         self._errors, self._rest, self._overlong = b"", bytearray(), False
         self._give_up_at: float | None = None
@@ -96,7 +96,7 @@ class _Child:
 @contextmanager
 def started(argv: list[str], env: dict[str, str], cwd: str, given: str, record: str) -> Iterator[Running]:
     """`given` is its input, and `env` bears its mark. `record` is where its processes are written down."""
-    brood = Brood(record, env[SESSION_VARIABLE])
+    brood = ProcessTree(record, env[SESSION_VARIABLE])
     brood.save()
     with tempfile.TemporaryFile(dir=os.path.dirname(record)) as stdin:
         stdin.write(given.encode("utf-8", "replace"))

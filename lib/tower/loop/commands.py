@@ -13,15 +13,15 @@ from contextlib import suppress
 
 from tower.core import text, times
 from tower.core.loop_terms import SESSION_VARIABLE
-from tower.loop.context import Night
-from tower.loop.outcome import End
+from tower.loop.context import LoopContext
+from tower.loop.outcome import RunOutcome
 from tower.project import journal
 
 _TAIL = 4000
 _NOTIFY_PATIENCE = 30
 
 
-def commit(night: Night, title: str) -> bool:
+def commit(night: LoopContext, title: str) -> bool:
     """Everything that changed, through git's hooks. False if that failed."""
     dirty = night.tree.dirty()
     if not dirty:
@@ -44,7 +44,7 @@ def commit(night: Night, title: str) -> bool:
     return failure is None
 
 
-def check(night: Night) -> bool:
+def check(night: LoopContext) -> bool:
     failure = _run(night, night.options.check, night.cut_short)
     night.log(journal.CHECKED, passed=failure is None, failure=failure)
     if failure is not None:
@@ -52,12 +52,14 @@ def check(night: Night) -> bool:
     return failure is None
 
 
-def _hand_on(night: Night, feedback: str) -> None:
+def _hand_on(night: LoopContext, feedback: str) -> None:
     night.run.feedback = f"{night.run.feedback}\n\n{feedback}".strip()[-3 * _TAIL :]
     night.place.save(night.run)
 
 
-def _run(night: Night, command: str, halted: Callable[[], End | None], given: str = "") -> str | None:
+def _run(
+    night: LoopContext, command: str, halted: Callable[[], RunOutcome | None], given: str = ""
+) -> str | None:
     """None if it passed within the idle timeout; else the end of its output."""
     host, patience = night.host, night.options.idle_timeout
     env = os.environ | {SESSION_VARIABLE: f"command:{secrets.token_hex(6)}"}
@@ -75,7 +77,7 @@ def _run(night: Night, command: str, halted: Callable[[], End | None], given: st
         return f"{child.errors[-_TAIL:].rstrip()}\n({stopped or f'Exit status {child.status}.'})".lstrip()
 
 
-def notify(night: Night, event: str, message: str, **facts: object) -> None:
+def notify(night: LoopContext, event: str, message: str, **facts: object) -> None:
     """The facts go in the environment, so that none of them is ever part of the command."""
     if not night.options.notify:
         return

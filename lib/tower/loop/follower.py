@@ -9,24 +9,24 @@ from tower.core import events, quota, times
 from tower.core.loop_terms import NEVER, Terms
 from tower.loop import tracker
 from tower.loop.child import Running
-from tower.loop.context import Night
-from tower.loop.tracker import Ending, Watch
+from tower.loop.context import LoopContext
+from tower.loop.tracker import SessionEnd, SessionTracker
 from tower.project import journal
 
 
 class Follower:
-    def __init__(self, night: Night, agent: Agent, key: str) -> None:
+    def __init__(self, night: LoopContext, agent: Agent, key: str) -> None:
         self._night, self._agent = night, agent
         options, levels = night.options, night.options.levels
         if not night.ledger.has_quota(agent):
             levels = levels._replace(five_hour=NEVER, seven_day=NEVER)
         budget = options.max_cost - night.tally.cost if options.max_cost else None
         self._launch = agent.launch(Terms(f"{agent.name}:{key}", levels), budget)
-        self.seen = Watch(levels, options.idle_timeout, night.host.tick(), agent.model)
+        self.seen = SessionTracker(levels, options.idle_timeout, night.host.tick(), agent.model)
         self._last_refusal: events.Refused | None = None
         self._signalled = self.went_past_signal = False
 
-    def follow(self, prompt: str) -> Ending:
+    def follow(self, prompt: str) -> SessionEnd:
         night, launch = self._night, self._launch
         self._log_readings()
         record = night.place.processes
@@ -39,7 +39,7 @@ class Follower:
         except OSError as error:  # The client can be missing for a moment, while it is updated.
             if error.filename != launch.argv[0]:
                 raise
-            return Ending(tracker.FAULT, f"`{error.filename}` could not be run: {error.strerror}")
+            return SessionEnd(tracker.FAULT, f"`{error.filename}` could not be run: {error.strerror}")
         if ending.kind == tracker.WALL and self._last_refusal:
             night.ledger.refused(self._agent, self._last_refusal, night.host.now(), ended_session=True)
         return ending
@@ -61,7 +61,7 @@ class Follower:
         if client.status is None:
             seen.wait(night.host.tick())
             if end := night.cut_short():
-                seen.cut(Ending(tracker.CUT, end.why.rstrip(".")))
+                seen.cut(SessionEnd(tracker.CUT, end.why.rstrip(".")))
         if seen.halt:
             client.stop(self._launch.stop_signal)
 
@@ -89,6 +89,8 @@ class Follower:
                 self._refused(wall)
             case events.Refused():
                 self._refused(event)
+            case _:
+                pass
 
     def _refused(self, wall: events.Refused) -> None:
         self._last_refusal = wall

@@ -17,8 +17,8 @@ _RESCUED = "## The text above may have been cut short. The handoff before it"
 _ADDED = re.compile(rf"(?m)^{_ADDITION}.*\n(?:>.*\n)*\n?")
 
 
-class Desk:
-    def __init__(self, project: str, place: runs.Place) -> None:
+class HandoffStore:
+    def __init__(self, project: str, place: runs.RunStore) -> None:
         self._project, self._place = project, place
         self._path = os.path.join(project, folder.HANDOFF)
         self._kept = place.last_kept()

@@ -12,7 +12,7 @@ from tower.loop import gate
 from tower.store import locks, paths, refusals, state
 
 
-class Ledger:
+class AgentLimits:
     """Readings are also held in memory, so a state file that cannot be written costs only the notices."""
 
     def __init__(self, agents: list[Agent]) -> None:
@@ -67,9 +67,9 @@ class Ledger:
 
     def measured(self, agent: Agent, figures: dict[str, Figure], asked_at: float) -> None:
         if account := self._account_in_session(agent):
-            self._own[account] = merge.believe(self._own[account], figures, asked_at)
+            self._own[account] = merge.accept(self._own[account], figures, asked_at)
             with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as current:
-                current.believe(account, figures, asked_at)
+                current.accept(account, figures, asked_at)
 
     def refused(self, agent: Agent, wall: events.Refused, now: float, *, ended_session: bool = False) -> None:
         """Record a refusal. One that `ended_session` holds the agent, even if it names a subagent's model."""

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import shlex
 
-from tower.core import json_fields, quota, text, times
-from tower.core.json_fields import Json
+from tower.core import quota, text, times
+from tower.core.json_fields import (
+    Json,
+    as_str,
+    get_object,
+)
 from tower.project import journal
-from tower.project.journal import Entry
+from tower.project.journal import JournalEntry
 
 
-def sentence(entry: Entry, last: Entry | None) -> str | None:
+def sentence(entry: JournalEntry, last: JournalEntry | None) -> str | None:
     """None if it deserves no line. `last` is the session's last entry of the same kind."""
     at, event, facts = entry
     match event:
@@ -42,14 +46,16 @@ def sentence(entry: Entry, last: Entry | None) -> str | None:
         case journal.COMMITTED if facts["commits"]:
             return f"Committed {', '.join(facts['commits'])}"
         case journal.REMARK:
-            return json_fields.text(facts["text"])
+            return as_str(facts["text"])
         case journal.RUN_ENDED:
             return f"{facts['outcome'].capitalize()}: {facts['why']}"
+        case _:
+            pass
     return None
 
 
 def figure(reading: Json, window: str, now: float) -> quota.Figure | None:
-    stored = json_fields.obj(reading.get(window))
+    stored = get_object(reading, window)
     found = quota.figure(stored.get("used_percent"), stored.get("resets_at"))
     return found if found and (found.resets_at or now) >= now else None
 

@@ -45,10 +45,10 @@ class Options:
     @classmethod
     def of(cls, flags: Json, config: Config, allow_billing: bool) -> Options:
         settings: Json = {
-            "pause_at": config["loop.pause_at"],
-            "weekly_pause_at": config["loop.weekly_pause_at"],
-            "critical_at": min(config["context.critical_at"], Config()["context.critical_at"]),
-            "stuck_after": config["loop.stuck_after"],
+            "pause_at": config.loop_pause_at,
+            "weekly_pause_at": config.loop_weekly_pause_at,
+            "critical_at": min(config.context_critical_at, Config().context_critical_at),
+            "stuck_after": config.loop_stuck_after,
         }
         known = {it.name: flags[it.name] for it in fields(cls) if it.name in flags}
         settings |= known | {"allow_billing": allow_billing}

@@ -17,7 +17,7 @@ _NOT_ITS_FAULT = (*tracker.WAITED_OUT, tracker.CUT, tracker.LOGIN, tracker.BUDGE
 _CENT = 0.01
 
 
-class End(NamedTuple):
+class RunOutcome(NamedTuple):
     outcome: str  # One of the states in `runs`.
     why: str
     status: int
@@ -28,7 +28,7 @@ class End(NamedTuple):
 class Result:
     """What came of a session."""
 
-    ending: tracker.Ending
+    ending: tracker.SessionEnd
     signal: str | None
     active: bool  # It got past its first request.
     progress: bool
@@ -50,7 +50,7 @@ class Tally:
     denied: frozenset[str] = frozenset()  # In the last session.
 
 
-def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[Tally, End | None]:
+def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[Tally, RunOutcome | None]:
     kind, why = result.ending
     stalling = not result.progress and kind not in _NOT_ITS_FAULT
     again = [it.remedy for it in result.denials if it.remedy in tally.denied]
@@ -71,9 +71,9 @@ def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[T
         left = f" Its checklist still has {text.plural(result.open_items, 'open item')}." * bool(
             result.open_items
         )
-        return tally, End(runs.DONE, f"The agent said DONE{checked}.{left}", Status.DONE)
+        return tally, RunOutcome(runs.DONE, f"The agent said DONE{checked}.{left}", Status.DONE)
     if result.signal == handoff.BLOCKED:
-        return tally, End(
+        return tally, RunOutcome(
             runs.BLOCKED, "The agent needs an answer from you.", Status.BLOCKED, "--note 'your answer'"
         )
     if kind == tracker.BUDGET:
@@ -81,7 +81,7 @@ def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[T
     if stalling and again:
         kept = shlex.join(options.client_arguments.get(options.agents[0], []))
         flags = " ".join(filter(None, ("--", kept, again[0]))) if len(options.agents) == 1 else ""
-        return tally, End(
+        return tally, RunOutcome(
             runs.STUCK, f"It was denied again, and got nowhere. It needs {again[0]}", Status.FAILING, flags
         )
     if tally.stalled >= options.stuck_after:
@@ -89,16 +89,16 @@ def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[T
     return tally, None
 
 
-def _stuck(sessions: int, last: Result) -> End:
+def _stuck(sessions: int, last: Result) -> RunOutcome:
     why = f"{text.plural(sessions, 'session')} in a row changed no file and closed no item."
     if last.ending.kind in (tracker.CRASH, tracker.IDLE):
-        return End(runs.FAILED, f"{why} In the last, {last.ending.why}", Status.FAILING)
-    return End(
+        return RunOutcome(runs.FAILED, f"{why} In the last, {last.ending.why}", Status.FAILING)
+    return RunOutcome(
         runs.STUCK, why if last.accepted else f"{why} The check or the commit still fails.", Status.FAILING
     )
 
 
-def at_cap(tally: Tally, options: Options) -> End | None:
+def at_cap(tally: Tally, options: Options) -> RunOutcome | None:
     if options.max_sessions and tally.sessions >= options.max_sessions:
         return _capped(f"--max-sessions {options.max_sessions} was reached.")
     if options.max_cost and tally.cost_unknown:
@@ -110,7 +110,7 @@ def at_cap(tally: Tally, options: Options) -> End | None:
 
 def before_wait(
     hold: Hold, tally: Tally, options: Options, deadline: tuple[float, str], now: float
-) -> End | None:
+) -> RunOutcome | None:
     """A wait that cannot be seen through is not begun."""
     limit, date = f"--max-wait {times.span(options.max_wait)}", times.date(hold.until)
     if hold.backoff and hold.until - (tally.troubled_since or now) > options.max_wait:
@@ -123,13 +123,13 @@ def before_wait(
     return None
 
 
-def would_bill(who: str, source: str) -> End:
-    return End(runs.STOPPED, f"{who} would be billed through {source}.", Status.NO_SUBSCRIPTION)
+def would_bill(who: str, source: str) -> RunOutcome:
+    return RunOutcome(runs.STOPPED, f"{who} would be billed through {source}.", Status.NO_SUBSCRIPTION)
 
 
-def _spent(tally: Tally) -> End:
+def _spent(tally: Tally) -> RunOutcome:
     return _capped(f"--max-cost was reached: the client reports ${tally.cost:.2f}.")
 
 
-def _capped(why: str) -> End:
-    return End(runs.STOPPED, why, Status.CAPPED)
+def _capped(why: str) -> RunOutcome:
+    return RunOutcome(runs.STOPPED, why, Status.CAPPED)

@@ -22,7 +22,12 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from tower.core import json_fields
+from tower.core.json_fields import (
+    get_count,
+    get_objects,
+    get_str,
+    parse_object,
+)
 from tower.core.loop_terms import SESSION_VARIABLE
 from tower.store import files
 
@@ -47,7 +52,7 @@ def _set_subreaper(on: bool) -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(on), 0, 0, 0)
 
 
-class Brood:
+class ProcessTree:
     """Its record is kept at `path`, for the next loop if this one is killed."""
 
     def __init__(self, path: str, mark: str) -> None:
@@ -56,12 +61,12 @@ class Brood:
         self._own_children: set[psutil.Process] | None = None
 
     @classmethod
-    def left_behind(cls, path: str) -> Brood:
-        record = json_fields.parse(files.read_bytes(path) or b"")
-        brood = cls(path, json_fields.text(record.get("mark")))
-        for entry in map(json_fields.obj, json_fields.items(record.get("processes"))):
+    def left_behind(cls, path: str) -> ProcessTree:
+        record = parse_object(files.read_bytes(path) or b"")
+        brood = cls(path, get_str(record, "mark"))
+        for entry in get_objects(record, "processes"):
             with suppress(psutil.Error):
-                process = psutil.Process(json_fields.count(entry.get("pid")))
+                process = psutil.Process(get_count(entry, "pid"))
                 if process.create_time() == entry.get("started"):
                     brood._known.add(process)
         return brood

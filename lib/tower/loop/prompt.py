@@ -5,7 +5,7 @@ from __future__ import annotations
 from tower.clients.agent import Agent
 from tower.core import loop_terms, text
 from tower.loop.options import Options
-from tower.memory import rule_parts, rules
+from tower.memory import rules
 from tower.project import folder
 from tower.project.runs import Run
 from tower.store.config import Config
@@ -45,7 +45,7 @@ def compose(run: Run, agent: Agent, options: Options, handoff: str, key: str) ->
 def _rules(project: str, agent: Agent) -> list[str]:
     if (loaded := agent.own_rules()) is None:
         return []
-    return rule_parts.in_parts(rules.gather(project, loaded, Config(project)).files).parts
+    return rules.in_parts(rules.gather(project, loaded, Config(project)).files).parts
 
 
 def _handoff(run: Run, handoff: str, key: str) -> str:

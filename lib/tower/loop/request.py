@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from tower.core import json_fields, text
+from tower.core import text
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_object,
+)
 from tower.loop.options import USUAL_AGENT
 from tower.project import runs
 from tower.project.runs import Run
 
 
 @dataclass(frozen=True)
-class Request:
+class LoopRequest:
     project: str
     task: str | None = None
     flags: Json = field(default_factory=dict)  # Those that were given, by their names in `Options`.
@@ -24,7 +27,7 @@ class Request:
     allow_billing: bool = False
 
 
-def plan(request: Request, old: Run | None) -> tuple[Run, bool]:
+def plan(request: LoopRequest, old: Run | None) -> tuple[Run, bool]:
     """The run to work on, and whether it is `old` resumed."""
     if old and old.state != runs.DONE and not request.new:
         if request.task not in (None, old.task):
@@ -42,10 +45,10 @@ def plan(request: Request, old: Run | None) -> tuple[Run, bool]:
     raise TowerError(f"a task is needed: {why}", hint='tower loop "Make the tests pass"', status=Status.USAGE)
 
 
-def _flags(request: Request, stored: Json) -> Json:
+def _flags(request: LoopRequest, stored: Json) -> Json:
     """The arguments after `--` stay with the agent that was first when they were given."""
     flags = stored | request.flags
     if request.client_arguments is not None:
         given = {flags.get("agents", [USUAL_AGENT])[0]: request.client_arguments}
-        flags["client_arguments"] = json_fields.obj(flags.get("client_arguments")) | given
+        flags["client_arguments"] = get_object(flags, "client_arguments") | given
     return flags

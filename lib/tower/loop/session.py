@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from tower.clients.agent import Agent
 from tower.loop import prompt, tracker
-from tower.loop.context import Night
+from tower.loop.context import LoopContext
 from tower.loop.follower import Follower
 from tower.loop.outcome import Result
 from tower.loop.repository import Change
@@ -18,7 +18,7 @@ _MOST_NAMED = 40
 _MOST_JOURNALLED = 1000
 
 
-def work(night: Night, agent: Agent) -> Result:
+def work(night: LoopContext, agent: Agent) -> Result:
     run, key = night.run, secrets.token_hex(6)
     received, before = night.desk.lay_out(), night.tree.snapshot()
     run.sessions += 1
@@ -58,7 +58,7 @@ def work(night: Night, agent: Agent) -> Result:
     return Result(ending, signal, active, progress, tuple(seen.denials.values()), seen.cost, open_items)
 
 
-def account_for(night: Night, session: str, why: str, last_words: str, change: Change) -> None:
+def account_for(night: LoopContext, session: str, why: str, last_words: str, change: Change) -> None:
     """Add to the handoff what the loop knows of a session that left none, or may have gone on past it."""
     dirty = night.tree.dirty() if night.tree.in_git() else {}
     facts = [

@@ -16,25 +16,25 @@ from tower.clients import wiring
 from tower.core import text, times
 from tower.core.errors import Status, TowerError
 from tower.loop import commands, outcome, session, supervisor
-from tower.loop.context import Night
+from tower.loop.context import LoopContext
 from tower.loop.host import Host
 from tower.loop.options import Options
-from tower.loop.outcome import End
-from tower.loop.process_tree import Brood
+from tower.loop.outcome import RunOutcome
+from tower.loop.process_tree import ProcessTree
 from tower.loop.repository import Change
-from tower.loop.request import Request, plan
+from tower.loop.request import LoopRequest, plan
 from tower.project import journal, runs
-from tower.store import files, paths, settings
+from tower.store import files, paths
 from tower.store.config import Config
 
 _AS_MODULE = (sys.executable, "-m", "tower")
 
 
-def run(request: Request, show: Callable[[journal.Entry], None], host: Host) -> End:
+def run(request: LoopRequest, show: Callable[[journal.JournalEntry], None], host: Host) -> RunOutcome:
     """Raises `TowerError` if the night cannot begin, and then has changed nothing."""
-    place, config = runs.Place.of(request.project), Config(request.project)
+    place, config = runs.RunStore.of(request.project), Config(request.project)
     with _alone(place):
-        orphans = Brood.left_behind(place.processes).end()
+        orphans = ProcessTree.left_behind(place.processes).end()
         old = None if request.new and request.task else place.load()
         record, resumed = plan(request, old)
         options = Options.of(record.flags, config, request.allow_billing)
@@ -46,7 +46,7 @@ def run(request: Request, show: Callable[[journal.Entry], None], host: Host) -> 
             remarks.append("This is your home folder, so the agent may edit anything in it. Ctrl-C stops it.")
         if problem := paths.state_dir_problem():
             remarks.append(f"There will be no quota notices: the state folder {problem}.")
-        night = Night(record, place, options, team, host, show)
+        night = LoopContext(record, place, options, team, host, show)
         if options.commit:
             _require_a_repository(night, clean=not (old and resumed and old.flags.get("commit")))
         _begin(night, request, resumed)
@@ -54,7 +54,7 @@ def run(request: Request, show: Callable[[journal.Entry], None], host: Host) -> 
 
 
 @contextmanager
-def _alone(place: runs.Place) -> Iterator[None]:
+def _alone(place: runs.RunStore) -> Iterator[None]:
     paths.private(paths.data_dir())
     paths.private(place.path)
     try:  # A reader may hold it for an instant.
@@ -72,8 +72,10 @@ def _alone(place: runs.Place) -> Iterator[None]:
         yield
 
 
-def _setup(name: str, options: Options, config: Config, record: runs.Run, place: runs.Place) -> agents.Setup:
-    own = config[f"{name}.args"] if f"{name}.args" in settings.SETTINGS else []
+def _setup(
+    name: str, options: Options, config: Config, record: runs.Run, place: runs.RunStore
+) -> agents.Setup:
+    own = config.values.get(f"{name}.args", [])
     given = options.client_arguments.get(name, [])
     return agents.Setup(record.project, [*own, *given], options.check or None, place.path)
 
@@ -92,7 +94,7 @@ def _inspect(agent: agents.Agent, options: Options) -> list[str]:
     return remarks
 
 
-def _require_a_repository(night: Night, *, clean: bool) -> None:
+def _require_a_repository(night: LoopContext, *, clean: bool) -> None:
     if not night.tree.in_git():
         raise TowerError(
             f"--commit needs a git repository, and {night.run.project} is not one", status=Status.USAGE
@@ -103,7 +105,7 @@ def _require_a_repository(night: Night, *, clean: bool) -> None:
         )
 
 
-def _begin(night: Night, request: Request, resumed: bool) -> None:
+def _begin(night: LoopContext, request: LoopRequest, resumed: bool) -> None:
     record, died = night.run, resumed and night.run.state == runs.WORKING
     if request.recheck:
         night.ledger.recheck(night.host.now())
@@ -126,7 +128,7 @@ def _begin(night: Night, request: Request, resumed: bool) -> None:
         session.account_for(night, f"session {record.sessions}", "the loop was killed", "", Change([], []))
 
 
-def _see_out(night: Night, remarks: list[str]) -> End:
+def _see_out(night: LoopContext, remarks: list[str]) -> RunOutcome:
     try:
         for remark in remarks:
             night.log(journal.REMARK, text=remark)
@@ -134,7 +136,9 @@ def _see_out(night: Night, remarks: list[str]) -> End:
     except (TowerError, OSError) as error:
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         why = "The disk is full" if full else f"The loop could not go on: {error}"
-        end = End(runs.FAILED, f"{why}. Every handoff is kept in {night.place.handoffs}.", Status.FAILING)
+        end = RunOutcome(
+            runs.FAILED, f"{why}. Every handoff is kept in {night.place.handoffs}.", Status.FAILING
+        )
     with suppress(OSError):  # On a full disk the person is still told: an entry is shown, then written.
         facts = {"outcome": end.outcome, "why": end.why, "exit_status": end.status}
         night.log(journal.RUN_ENDED, **facts, carry_on=_carry_on(night, end.flags))
@@ -144,7 +148,7 @@ def _see_out(night: Night, remarks: list[str]) -> End:
     return end
 
 
-def _carry_on(night: Night, flags: str = "") -> str:
+def _carry_on(night: LoopContext, flags: str = "") -> str:
     """A command that works as typed, from anywhere, even if Tower is not on PATH."""
     own = wiring.own_command()
     tower = "tower" if own and wiring.is_on_path(own) else shlex.join([own] if own else _AS_MODULE)

@@ -10,15 +10,15 @@ from tower.clients.agent import Agent
 from tower.core import times
 from tower.core.errors import Status
 from tower.loop import commands, gate, outcome, session, tracker
-from tower.loop.context import Night
-from tower.loop.outcome import End, Result
+from tower.loop.context import LoopContext
+from tower.loop.outcome import Result, RunOutcome
 from tower.project import handoff, journal, runs
 
 _FLOOR = 0.5  # Seconds from one session's start to the next, so that a client that fails at once cannot spin.
 _LEAST_FREE = 2**20
 
 
-def supervise(night: Night) -> End:
+def supervise(night: LoopContext) -> RunOutcome:
     while True:
         if end := night.cut_short() or night.asked_to_stop() or outcome.at_cap(night.tally, night.options):
             return end
@@ -30,7 +30,7 @@ def supervise(night: Night) -> End:
             return end
 
 
-def _choose(night: Night) -> int | gate.Hold:
+def _choose(night: LoopContext) -> int | gate.Hold:
     now = night.host.now()
     for agent in night.agents:
         night.ledger.follow_login(agent)
@@ -38,7 +38,7 @@ def _choose(night: Night) -> int | gate.Hold:
     return gate.choose(standings, night.options.levels, night.options.reset_margin, now)
 
 
-def _wait(night: Night, hold: gate.Hold) -> End | None:
+def _wait(night: LoopContext, hold: gate.Hold) -> RunOutcome | None:
     """Until the hold ends or changes: another terminal may see the window reset early."""
     now = night.host.now()
     if end := outcome.before_wait(hold, night.tally, night.options, night.deadline, now):
@@ -56,7 +56,7 @@ def _wait(night: Night, hold: gate.Hold) -> End | None:
     return None
 
 
-def _work(night: Night, agent: Agent) -> End | None:
+def _work(night: LoopContext, agent: Agent) -> RunOutcome | None:
     if not night.options.allow_billing and (source := agent.billing()):
         return outcome.would_bill(agent.title, source)
     for folder in (night.run.project, night.place.path):
@@ -71,7 +71,7 @@ def _work(night: Night, agent: Agent) -> End | None:
     return _reckon_with(night, agent, result, end)
 
 
-def _accept(night: Night, agent: Agent, result: Result) -> bool:
+def _accept(night: LoopContext, agent: Agent, result: Result) -> bool:
     """Commit and check, where they are due. True if nothing stands against a DONE."""
     to_commit = night.options.commit and result.active
     to_check = night.options.check and result.signal == handoff.DONE
@@ -79,7 +79,9 @@ def _accept(night: Night, agent: Agent, result: Result) -> bool:
     return (not to_check or (not night.cut_short() and commands.check(night))) and committed
 
 
-def _reckon_with(night: Night, agent: Agent, result: Result, end: End | None) -> End | None:
+def _reckon_with(
+    night: LoopContext, agent: Agent, result: Result, end: RunOutcome | None
+) -> RunOutcome | None:
     """What the session's end means for its agent. One that cannot work leaves the night to the others."""
     kind, why = result.ending
     if result.progress or kind not in tracker.WAITED_OUT:
@@ -87,7 +89,7 @@ def _reckon_with(night: Night, agent: Agent, result: Result, end: End | None) ->
     if kind in tracker.WAITED_OUT:  # Even at a wall, whose reset may be missing or, by this clock, past.
         night.ledger.back_off(agent, night.host.now())
     if kind == tracker.LOGIN and not end:
-        end = End(runs.STOPPED, f"{agent.title} is not logged in: {why}", Status.NO_SUBSCRIPTION)
+        end = RunOutcome(runs.STOPPED, f"{agent.title} is not logged in: {why}", Status.NO_SUBSCRIPTION)
     if end and (end.outcome == runs.FAILED or end.status == Status.NO_SUBSCRIPTION) and len(night.agents) > 1:
         night.agents.remove(agent)
         night.tally = replace(night.tally, stalled=0)

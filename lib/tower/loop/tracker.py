@@ -24,13 +24,13 @@ WAITED_OUT = (QUOTA, WALL, FAULT)
 _FAULTS = {events.PASSING: FAULT, events.LOGIN: LOGIN, events.BUDGET: BUDGET, events.OTHER: CRASH}
 
 
-class Ending(NamedTuple):
+class SessionEnd(NamedTuple):
     kind: str
     why: str
 
 
 @dataclass
-class Watch:
+class SessionTracker:
     levels: Levels
     idle_timeout: float
     last_sign: float
@@ -39,15 +39,15 @@ class Watch:
     last_words: str = ""
     denials: dict[str, events.Denied] = field(default_factory=dict)
     cost: float | None = None
-    halt: Ending | None = None  # Set once the loop has to end the client.
+    halt: SessionEnd | None = None  # Set once the loop has to end the client.
     refused: bool = False
-    _causes: dict[str, Ending] = field(default_factory=dict)
+    _causes: dict[str, SessionEnd] = field(default_factory=dict)
     _heard_at: int | None = None
     _retrying: bool = False
     _result: events.Finished | None = None
 
     @property
-    def due(self) -> Ending | None:
+    def due(self) -> SessionEnd | None:
         """Why the session should wind down. Quota comes first, since a wait follows it."""
         return next(
             (
@@ -73,7 +73,7 @@ class Watch:
                 self.replies, self._result, self.refused = self.replies + 1, None, False
                 self._enforce(beyond=GRACE)
                 if point and 100 * context / point >= self.levels.context:
-                    self._causes[CONTEXT] = Ending(
+                    self._causes[CONTEXT] = SessionEnd(
                         CONTEXT, f"the context was at {text.tokens(context)} tokens"
                     )
             case events.Returned() if self.due:
@@ -87,28 +87,30 @@ class Watch:
             case events.Refused():
                 self.refused = True
             case events.Overdrawn() if not self.levels.may_bill:
-                self.cut(Ending(WALL, "the quota is spent, and more would be billed"))
+                self.cut(SessionEnd(WALL, "the quota is spent, and more would be billed"))
             case events.Billed(source) if not self.levels.may_bill:
-                self.cut(Ending(BILLED, source))
+                self.cut(SessionEnd(BILLED, source))
             case events.Said(words):
                 self.last_words = text.ends(words, 1500)
             case events.Denied(remedy=remedy) if len(self.denials) < _MOST_DENIALS:
                 self.denials.setdefault(remedy, event)
             case events.Finished(cost=cost):
                 self._result, self.cost = event, self.cost if cost is None else cost
+            case _:
+                pass
         if not self.due:
             self._heard_at = None
 
     def _measure(self, window: str, percent: float) -> None:
         if quota.counts_for(window, self.model) and self.levels.pause(window, percent):
             why = f"the {quota.label(window)} window was at {quota.percent_text(percent)}"
-            self._causes[window] = Ending(QUOTA, why)
+            self._causes[window] = SessionEnd(QUOTA, why)
         else:
             self._causes.pop(window, None)
 
     def _enforce(self, beyond: int) -> None:
         if self.due and self._heard_at is not None and self.replies - self._heard_at > beyond:
-            self.cut(Ending(self.due.kind, f"{self.due.why}, and the session went on"))
+            self.cut(SessionEnd(self.due.kind, f"{self.due.why}, and the session went on"))
 
     def wait(self, tick: float) -> None:
         """Time has passed."""
@@ -116,22 +118,22 @@ class Watch:
         if self._result and not self._result.more_to_come and silence > min(_LINGER, self.idle_timeout):
             self.cut(self.ending(0, ""))
         elif silence > self.idle_timeout:
-            silent = Ending(IDLE, f"nothing happened for {times.span(self.idle_timeout)}")
-            self.cut(Ending(FAULT, "the API could not be reached") if self._retrying else silent)
+            silent = SessionEnd(IDLE, f"nothing happened for {times.span(self.idle_timeout)}")
+            self.cut(SessionEnd(FAULT, "the API could not be reached") if self._retrying else silent)
 
-    def cut(self, ending: Ending) -> None:
+    def cut(self, ending: SessionEnd) -> None:
         self.halt = self.halt or ending
 
-    def ending(self, status: int | None, errors: str) -> Ending:
+    def ending(self, status: int | None, errors: str) -> SessionEnd:
         """`errors` is what the client last wrote to standard error."""
         result = self._result
         if self.halt:
             return self.halt
         if self.refused and (result is None or result.fault):
-            return Ending(WALL, "it was refused at a usage limit")
+            return SessionEnd(WALL, "it was refused at a usage limit")
         if result is None:
             said = f": {text.one_line(errors, 300)}" if errors.strip() else ""
-            return Ending(CRASH, f"the client ended with status {status} and no result{said}")
+            return SessionEnd(CRASH, f"the client ended with status {status} and no result{said}")
         if result.fault:
-            return Ending(_FAULTS[result.fault], text.one_line(result.message, 300))
-        return self.due or Ending(CLEAN, "it ended by itself")
+            return SessionEnd(_FAULTS[result.fault], text.one_line(result.message, 300))
+        return self.due or SessionEnd(CLEAN, "it ended by itself")

@@ -15,7 +15,7 @@ from rich.text import Text
 from tower.core import quota, text, times
 from tower.loop import lines
 from tower.project import journal
-from tower.project.journal import Entry
+from tower.project.journal import JournalEntry
 
 _STYLES = {
     journal.REMARK: "yellow",
@@ -26,11 +26,11 @@ _STYLES = {
 
 
 @contextmanager
-def showing(console: Console) -> Iterator[Callable[[Entry], None]]:
+def showing(console: Console) -> Iterator[Callable[[JournalEntry], None]]:
     """The night goes on if the terminal or the pipe goes away."""
     board = Board()
 
-    def show(entry: Entry) -> None:
+    def show(entry: JournalEntry) -> None:
         if line := board.take(entry):
             stamp = time.strftime("%H:%M:%S ", time.localtime(entry.at))
             with suppress(OSError):
@@ -53,9 +53,9 @@ class Board:
     """The session's latest entry of each kind."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, Entry] = {}
+        self._latest: dict[str, JournalEntry] = {}
 
-    def take(self, entry: Entry) -> str | None:
+    def take(self, entry: JournalEntry) -> str | None:
         """Gives the line that `entry` deserves."""
         if entry.event == journal.SESSION_STARTED:
             self._latest = {}
@@ -75,7 +75,7 @@ class Board:
         return grid
 
 
-def _rows(latest: dict[str, Entry], now: float) -> Iterator[tuple[str, RenderableType]]:
+def _rows(latest: dict[str, JournalEntry], now: float) -> Iterator[tuple[str, RenderableType]]:
     if wait := latest.get(journal.WAIT_STARTED):
         until = times.moment(wait.facts["until"]) or now
         yield "Waiting", Text(f"{_countdown(until - now)} left, until {times.clock(until, now)}", "yellow")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tower.clients.hook_protocol import ToolCall
 from tower.core import text
 from tower.core.notices import PREFIX
-from tower.core.session_state import Marks
+from tower.core.session_state import SessionState
 
 NOTICE = (
     f"{PREFIX} The same call has given the same result three times running. "
@@ -14,7 +14,7 @@ NOTICE = (
 _ENOUGH = 3
 
 
-def count(marks: Marks, batch: list[ToolCall]) -> bool:
+def count(marks: SessionState, batch: list[ToolCall]) -> bool:
     """Add one reply's calls to the count. True when that makes three."""
     prints = [text.checksum(call.gist()) for call in batch]
     alike = len(set(prints)) == 1

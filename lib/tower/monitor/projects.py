@@ -16,7 +16,7 @@ from tower.core.errors import TowerError, describe
 from tower.core.json_fields import Json
 from tower.monitor.formatting import short_path
 from tower.project import handoff, report, runs
-from tower.project.runs import Place
+from tower.project.runs import RunStore
 
 VERSION = 1
 UNREADABLE = "unreadable"
@@ -55,7 +55,7 @@ class Standing:
 def listing() -> Json:
     """Running loops first, then the latest."""
     found = sorted(
-        map(_standing, runs.places()),
+        map(_standing, runs.stores()),
         key=lambda it: (it.state not in (runs.WORKING, runs.WAITING), -(it.last_activity or 0)),
     )
     totals = {box: sum(it.checklist[box] for it in found if it.checklist) for box in handoff.BOXES}
@@ -67,18 +67,18 @@ def listing() -> Json:
 
 def detail(id: str, now: float) -> Json | None:
     """One project with its report and its handoff, if there is such a project."""
-    place = next((it for it in runs.places() if _id(it) == id), None)
+    place = next((it for it in runs.stores() if _id(it) == id), None)
     if not place or not (run := place.load()):
         return None
     whole = {"report": report.of(place, run, now).document(), "handoff": place.handoff(run.project)}
     return asdict(_standing(place)) | whole
 
 
-def _id(place: Place) -> str:
+def _id(place: RunStore) -> str:
     return os.path.basename(place.path)
 
 
-def _standing(place: Place) -> Standing:
+def _standing(place: RunStore) -> Standing:
     standing = Standing(_id(place), name=_id(place))
     try:
         _fill(standing, place)
@@ -87,7 +87,7 @@ def _standing(place: Place) -> Standing:
     return standing
 
 
-def _fill(standing: Standing, place: Place) -> None:
+def _fill(standing: Standing, place: RunStore) -> None:
     if not (run := place.load()):
         raise TowerError("its run is being replaced")
     standing.path, standing.name = run.project, short_path(run.project)

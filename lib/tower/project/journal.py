@@ -7,8 +7,12 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tower.core import json_fields, times
-from tower.core.json_fields import Json
+from tower.core import times
+from tower.core.json_fields import (
+    Json,
+    get_str,
+    parse_object,
+)
 from tower.store import files
 
 VERSION = 1
@@ -20,22 +24,22 @@ TOOL, CONTEXT, READING, REFUSED, WINDING_DOWN = "tool", "context", "reading", "r
 CHECKED, COMMITTED, REMARK = "checked", "committed", "remark"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     at: float
     event: str
     facts: Json
 
 
-def add(path: str, entry: Entry) -> None:
+def add(path: str, entry: JournalEntry) -> None:
     line = {"version": VERSION, "at": times.iso(round(entry.at, 3)), "event": entry.event, **entry.facts}
     files.append(path, json.dumps(line, ensure_ascii=False))
 
 
-def read(path: str) -> Iterator[Entry]:
+def read(path: str) -> Iterator[JournalEntry]:
     """Every entry that is whole."""
     if not os.path.exists(path):
         return
     with files.open_regular(path) as file:
-        for facts in map(json_fields.parse, files.lines(file)):
+        for facts in map(parse_object, files.lines(file)):
             if at := times.moment(facts.get("at")):
-                yield Entry(at, json_fields.text(facts.get("event")), facts)
+                yield JournalEntry(at, get_str(facts, "event"), facts)

@@ -5,10 +5,19 @@ from __future__ import annotations
 import shlex
 from dataclasses import asdict, dataclass, field
 
-from tower.core import json_fields, times
-from tower.core.json_fields import Json
+from tower.core import times
+from tower.core.json_fields import (
+    Json,
+    as_str,
+    get_count,
+    get_list,
+    get_number,
+    get_object,
+    get_objects,
+    get_str,
+)
 from tower.project import handoff, journal, runs
-from tower.project.runs import Place, Run
+from tower.project.runs import Run, RunStore
 
 VERSION = 1
 
@@ -69,7 +78,7 @@ class Report:
         return {"version": VERSION, **asdict(self), "checklist": [it._asdict() for it in self.checklist]}
 
 
-def of(place: Place, run: Run, now: float) -> Report:
+def of(place: RunStore, run: Run, now: float) -> Report:
     text = place.handoff(run.project)
     report = Report(run.project, run.task, place.state(run))
     report.checklist, report.questions = handoff.checklist(text), handoff.questions(text)
@@ -96,54 +105,48 @@ def of(place: Place, run: Run, now: float) -> Report:
 
 def _allow_with(run: Run, denials: list[Denial]) -> str | None:
     """New arguments replace the stored ones, so those have to be given again."""
-    stored = json_fields.obj(run.flags.get("client_arguments"))
-    given = {
-        denial.agent: shlex.join(map(str, json_fields.items(stored.get(denial.agent)))) for denial in denials
-    }
+    stored = get_object(run.flags, "client_arguments")
+    given = {denial.agent: shlex.join(map(str, get_list(stored, denial.agent))) for denial in denials}
     wanted = [it.remedy for it in denials if it.remedy not in given[it.agent]]
     return " ".join(filter(None, ("--", *given.values(), *wanted))) if wanted else None
 
 
-def _take(report: Report, entry: journal.Entry) -> None:
+def _take(report: Report, entry: journal.JournalEntry) -> None:
     at, event, facts = entry
-    why = json_fields.text(facts.get("why"))
+    why = get_str(facts, "why")
     if event == journal.RUN_STARTED:
         report.started_at = report.started_at or at
         report.why, report.exit_status, report.ended_at = "", None, None
-        report.carry_on = json_fields.text(facts.get("carry_on"))
+        report.carry_on = get_str(facts, "carry_on")
     elif event == journal.RUN_ENDED:
         _close(report, at)
-        report.why, report.exit_status, report.ended_at = why, json_fields.count(facts.get("exit_status")), at
-        report.carry_on = json_fields.text(facts.get("carry_on"))
+        report.why, report.exit_status, report.ended_at = why, get_count(facts, "exit_status"), at
+        report.carry_on = get_str(facts, "carry_on")
     elif event == journal.WAIT_STARTED:
         report.waits.append(Wait(at, times.moment(facts.get("until")), why))
     elif event == journal.WAIT_ENDED:
         _close(report, at)
     elif event == journal.SESSION_STARTED:
-        report.sessions.append(
-            Session(json_fields.count(facts.get("session")), json_fields.text(facts.get("agent")), at)
-        )
+        report.sessions.append(Session(get_count(facts, "session"), get_str(facts, "agent"), at))
     elif report.sessions:
         _take_into(report.sessions[-1], report.denials, entry)
 
 
-def _take_into(session: Session, denials: list[Denial], entry: journal.Entry) -> None:
+def _take_into(session: Session, denials: list[Denial], entry: journal.JournalEntry) -> None:
     at, event, facts = entry
-    session.commits += map(json_fields.text, json_fields.items(facts.get("commits")))
+    session.commits += map(as_str, get_list(facts, "commits"))
     if event == journal.CHECKED:
         session.check_passed = facts.get("passed") is True
     elif event == journal.SESSION_ENDED:
-        session.ended_at, session.ending = at, json_fields.text(facts.get("ending"))
+        session.ended_at, session.ending = at, get_str(facts, "ending")
         session.why, session.signal = (
-            json_fields.text(facts.get("why")),
-            json_fields.text(facts.get("signal")) or None,
+            get_str(facts, "why"),
+            get_str(facts, "signal") or None,
         )
-        session.cost_usd = json_fields.number(facts.get("cost_usd"))
-        session.files = [json_fields.text(name) for name in json_fields.items(facts.get("files"))]
-        for denied in map(json_fields.obj, json_fields.items(facts.get("denials"))):
-            denial = Denial(
-                json_fields.text(denied.get("what")), json_fields.text(denied.get("remedy")), session.agent
-            )
+        session.cost_usd = get_number(facts, "cost_usd")
+        session.files = [as_str(name) for name in get_list(facts, "files")]
+        for denied in get_objects(facts, "denials"):
+            denial = Denial(get_str(denied, "what"), get_str(denied, "remedy"), session.agent)
             if all(denial.remedy != known.remedy for known in denials):
                 denials.append(denial)
 

@@ -10,9 +10,17 @@ import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from tower.core import json_fields, times
+from tower.core import times
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    as_str,
+    get_count,
+    get_list,
+    get_object,
+    get_str,
+    parse_object,
+)
 from tower.project import folder
 from tower.store import files, paths
 
@@ -37,7 +45,7 @@ class Run:
     feedback: str = ""  # For the next session, from a check or a commit that failed.
 
 
-class Place:
+class RunStore:
     """One project's folder in the data folder."""
 
     def __init__(self, path: str) -> None:
@@ -51,7 +59,7 @@ class Place:
         self.processes = os.path.join(path, "processes.json")
 
     @classmethod
-    def of(cls, project: str) -> Place:
+    def of(cls, project: str) -> RunStore:
         name = re.sub(r"[^A-Za-z0-9._-]", "-", os.path.basename(project))[:40]
         digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
         return cls(os.path.join(_projects(), f"{name}-{digest}"))
@@ -61,23 +69,23 @@ class Place:
         raw = files.read_bytes(self.record)
         if raw is None:
             return None
-        stored = json_fields.parse(raw)
-        if json_fields.count(stored.get("version")) > VERSION:
+        stored = parse_object(raw)
+        if get_count(stored, "version") > VERSION:
             raise TowerError(
                 f"{self.record} was written by a newer Tower", hint="upgrade Tower", status=Status.USAGE
             )
-        if not json_fields.text(stored.get("task")) or not json_fields.text(stored.get("project")):
+        if not get_str(stored, "task") or not get_str(stored, "project"):
             raise TowerError(f"{self.record} is damaged", hint='tower loop --new "TASK"', status=Status.USAGE)
         return Run(
             project=stored["project"],
             task=stored["task"],
-            flags=json_fields.obj(stored.get("flags")),
-            notes=[json_fields.text(note) for note in json_fields.items(stored.get("notes"))],
-            state=json_fields.text(stored.get("state")),
+            flags=get_object(stored, "flags"),
+            notes=[as_str(note) for note in get_list(stored, "notes")],
+            state=get_str(stored, "state"),
             waiting_until=times.moment(stored.get("waiting_until")),
-            sessions=json_fields.count(stored.get("sessions")),
-            author=json_fields.text(stored.get("author")),
-            feedback=json_fields.text(stored.get("feedback")),
+            sessions=get_count(stored, "sessions"),
+            author=get_str(stored, "author"),
+            feedback=get_str(stored, "feedback"),
         )
 
     def save(self, run: Run) -> None:
@@ -122,10 +130,10 @@ class Place:
         return current if current.strip() else files.decode(self.last_kept() or b"")
 
 
-def places() -> list[Place]:
+def stores() -> list[RunStore]:
     """Of every project in which a loop has run."""
     names = sorted(os.listdir(_projects())) if os.path.isdir(_projects()) else []
-    found = (Place(os.path.join(_projects(), name)) for name in names)
+    found = (RunStore(os.path.join(_projects(), name)) for name in names)
     return [place for place in found if os.path.exists(place.record)]
 
 

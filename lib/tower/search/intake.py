@@ -9,9 +9,10 @@ from sqlite3 import Connection
 from typing import BinaryIO, NamedTuple
 
 from tower.clients.claude import history
-from tower.clients.claude.history import Entry, Line
-from tower.clients.claude.history_files import Source
-from tower.core import json_fields
+from tower.clients.claude.history import HistoryEntry, HistoryFile, Line
+from tower.core.json_fields import (
+    parse_object,
+)
 from tower.search import past_searches, tables
 from tower.search.batch import Batch, storable
 from tower.search.past_searches import Echo
@@ -35,7 +36,7 @@ class _Bookmark(NamedTuple):
     open_calls: str = "{}"
 
 
-def catch_up(index: Connection, sources: list[Source], tell: Tell) -> None:
+def catch_up(index: Connection, sources: list[HistoryFile], tell: Tell) -> None:
     """Make the index hold these sources, as they are now, and no others."""
     rows = index.execute(f"SELECT path, {', '.join(_Bookmark._fields)} FROM sources")
     bookmarks = {os.fsdecode(path): _Bookmark(*rest) for path, *rest in rows}
@@ -72,7 +73,7 @@ def _seam(file: BinaryIO, position: int) -> bytes:
     return hashlib.sha256(repr((os.fstat(file.fileno()).st_ino, ends)).encode()).digest()
 
 
-def _number_of(index: Connection, source: Source) -> int:
+def _number_of(index: Connection, source: HistoryFile) -> int:
     path = os.fsencode(source.path)
     saved_as = storable(os.path.basename(source.path)) if source.saved else None
     index.execute(
@@ -87,13 +88,13 @@ class _Reading:
     """One file, from its bookmark on. Rows are committed together with a bookmark that covers them."""
 
     def __init__(
-        self, index: Connection, batch: Batch, source: Source, file: BinaryIO, was: _Bookmark
+        self, index: Connection, batch: Batch, source: HistoryFile, file: BinaryIO, was: _Bookmark
     ) -> None:
         self._index, self._batch, self._source, self._file = index, batch, source, file
         self._number = _number_of(index, source)
         self._position = file.seek(was.position)
         self._entry = was.last_entry or tables.span(self._number)[0]
-        self._open_calls = json_fields.parse(was.open_calls)  # The tool and the echo of each awaited result.
+        self._open_calls = parse_object(was.open_calls)  # The tool and the echo of each awaited result.
 
     def finish(self) -> None:
         now = os.fstat(self._file.fileno())
@@ -110,7 +111,7 @@ class _Reading:
                     self._mark(size=self._position, modified=0)
         self._mark(now.st_size, now.st_mtime_ns)
 
-    def _add(self, line: Line, entry: Entry) -> None:
+    def _add(self, line: Line, entry: HistoryEntry) -> None:
         self._entry += 1
         tool, echo = entry.tool, Echo.NONE
         if entry.kind == history.CALL:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tower.clients.claude import history_files, home
-from tower.clients.claude.history_files import Source
+from tower.clients.claude import history, home
+from tower.clients.claude.history import HistoryFile
 from tower.core import loop_terms
 from tower.core.errors import Status, TowerError
 from tower.project import root
@@ -23,7 +23,7 @@ Tell = Callable[[str], None]  # Takes what the person should know besides the an
 class Scope(NamedTuple):
     kind: str
     name: str  # The session's id, or a path.
-    sources: list[Source]
+    sources: list[HistoryFile]
 
     @property
     def key(self) -> str:
@@ -33,17 +33,17 @@ class Scope(NamedTuple):
 
 def default(tell: Tell) -> Scope:
     """This session; outside one, and under the loop, whose task spans many sessions, this project."""
-    session = history_files.current_session(os.environ)
+    session = history.current_session(os.environ)
     if not session or os.environ.get(loop_terms.SESSION_VARIABLE):
         return of_project(tell)
-    if transcripts := history_files.transcripts_of(session):
+    if transcripts := history.transcripts_of(session):
         return Scope(SESSION, session, [source for path in transcripts for source in _session_sources(path)])
     tell("this session has no transcript on disk, so the project is searched")
     return of_project(tell)
 
 
 def of_transcript(path: str) -> Scope:
-    if not history_files.is_transcript(path):
+    if not history.is_transcript(path):
         raise TowerError(
             f"{path} is not a Claude Code transcript, which has one JSON record on each line",
             hint=f"transcripts are the .jsonl files under {home.config_dir()}",
@@ -57,10 +57,10 @@ def of_project(tell: Tell) -> Scope:
     project = _this_project()
     holds = functools.cache(functools.partial(_holds, project))
     sources = []
-    for transcript in history_files.transcripts_near(project):
+    for transcript in history.transcripts_near(project):
         with unless_unreadable(transcript, tell):
-            if holds(history_files.started_in(transcript, guess=project)):
-                sources += history_files.sources(transcript)
+            if holds(history.started_in(transcript, guess=project)):
+                sources += history.sources(transcript)
     return Scope(PROJECT, project, sources)
 
 
@@ -73,17 +73,17 @@ def unless_unreadable(path: str, tell: Tell) -> Iterator[None]:
         tell(f"left out {path}: {error.strerror}")
 
 
-def _session_sources(transcript: str) -> list[Source]:
-    transcripts = [transcript, *history_files.old_subagents(transcript)]
-    return [source for path in transcripts for source in history_files.sources(path)]
+def _session_sources(transcript: str) -> list[HistoryFile]:
+    transcripts = [transcript, *history.old_subagents(transcript)]
+    return [source for path in transcripts for source in history.sources(path)]
 
 
 def _this_project() -> str:
     """Without git, only the session knows where the project begins once its shell has moved down."""
     here = os.getcwd()
-    session = history_files.current_session(os.environ)
-    for transcript in history_files.transcripts_of(session) if session else ():
-        start = history_files.started_in(transcript)
+    session = history.current_session(os.environ)
+    for transcript in history.transcripts_of(session) if session else ():
+        start = history.started_in(transcript)
         if start and _holds(root.find(start), here):
             return root.find(start)
     return root.find(here)

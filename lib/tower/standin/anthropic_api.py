@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 
 from tower.core.json_fields import Json
-from tower.standin.script import Reply, Request, Script, Step, strings
+from tower.standin.script import ApiRequest, Reply, Script, Step, strings
 from tower.standin.server import NOT_FOUND, Response, Server
 
 _QUOTA = "anthropic-ratelimit-unified"
@@ -31,13 +31,13 @@ class MessagesApi(Server):
         self, script: Iterable[Step] = (), subagents: dict[str, Iterable[Step]] | None = None
     ) -> None:
         super().__init__()
-        self.requests: list[Request] = []
+        self.requests: list[ApiRequest] = []
         self._main = Script(script)
         self._subagents = {marker: Script(steps) for marker, steps in (subagents or {}).items()}
         self._turn = threading.Lock()
         self._latest = self._main.first_fixed_reply()
 
-    def of(self, kind: str) -> list[Request]:
+    def of(self, kind: str) -> list[ApiRequest]:
         return [request for request in self.requests if request.kind == kind]
 
     def environment(self) -> dict[str, str]:
@@ -78,7 +78,7 @@ class MessagesApi(Server):
             kind = "side"
         else:
             kind = "subagent" if script else "main"
-        request = Request(kind, time.time(), body, "\n".join(strings(messages)), news, first=not replied)
+        request = ApiRequest(kind, time.time(), body, "\n".join(strings(messages)), news, first=not replied)
         self.requests.append(request)
         if kind == "compaction":
             return self._unscripted(_EMPTY_SUMMARY)

@@ -10,14 +10,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tower.clients import wired
-from tower.clients.claude import compaction, home, scratch
-from tower.clients.claude.in_force import InForce
+from tower.clients import wiring
+from tower.clients.claude import compaction, home
+from tower.clients.claude.in_force import SettingsInForce
 from tower.clients.claude.install import HOOKS_OFF, STATUSLINE
-from tower.core import json_fields
 from tower.core.errors import TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_object,
+    get_str,
+)
 from tower.store import statusline_runs
+
+
+def prepare(home: Path, project: Path) -> dict[str, str]:
+    """Skip the first run's dialogs. Gives the variables that keep the client's files inside `home`."""
+    trusted = {str(project.resolve()): {"hasTrustDialogAccepted": True}}
+    seed = {"hasCompletedOnboarding": True, "theme": "dark", "projects": trusted}
+    (home / ".claude").mkdir(parents=True, exist_ok=True)
+    (home / ".claude.json").write_text(json.dumps(seed))
+    (home / "run").mkdir(mode=0o700, exist_ok=True)
+    return {"HOME": str(home), "XDG_RUNTIME_DIR": str(home / "run"), "CLAUDE_CODE_TMPDIR": str(home / "run")}
+
 
 ARGV = (home.NAME, "--permission-mode", "default", "--allowedTools", "Bash", "--")
 _NOT_INHERITED = ("ANTHROPIC_", "CLAUDE", "DISABLE_", "TOWER_", "TMUX")
@@ -29,7 +43,7 @@ def environment(place: Path, project: Path) -> dict[str, str]:
 
     HOME stays, because a hook's command or a version manager's shim may need it.
     """
-    own = scratch.prepare(place, project)
+    own = prepare(place, project)
     del own["HOME"]
     (place / ".claude.json").rename(place / ".claude" / ".claude.json")
     own |= {f"XDG_{kind}_HOME": str(place / kind.lower()) for kind in ("CONFIG", "DATA", "CACHE", "STATE")}
@@ -38,7 +52,7 @@ def environment(place: Path, project: Path) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)} | own
 
 
-def copy_entries(user: InForce, env: dict[str, str]) -> Json:
+def copy_entries(user: SettingsInForce, env: dict[str, str]) -> Json:
     """Write Tower's entries as they stand into the config that `env` names, and give what was written."""
     if problem := obstacle(user):
         raise TowerError(
@@ -48,11 +62,9 @@ def copy_entries(user: InForce, env: dict[str, str]) -> Json:
     for _, entry in user.hooks():
         copy["hooks"].setdefault(entry.hook.event, []).append(entry.group | {"hooks": [entry.fields]})
     for _, line in user.statuslines()[:1]:
-        if wired.command(line):
-            copy[STATUSLINE] = line | {"command": wired.without_theirs(line["command"])}
-        elif run := statusline_runs.last(
-            json_fields.text(line.get("command"))
-        ):  # Another program wraps Tower's.
+        if wiring.parse_command(line):
+            copy[STATUSLINE] = line | {"command": wiring.without_theirs(line["command"])}
+        elif run := statusline_runs.last(get_str(line, "command")):  # Another program wraps Tower's.
             copy[STATUSLINE] = line | {"command": shlex.join([sys.executable, "-I", "-S", run.script])}
     if isinstance(window := user.window(user.model()), int):
         copy[compaction.WINDOW_SETTING] = window
@@ -60,10 +72,10 @@ def copy_entries(user: InForce, env: dict[str, str]) -> Json:
     return copy
 
 
-def obstacle(user: InForce) -> str | None:
+def obstacle(user: SettingsInForce) -> str | None:
     """No scratch config gets away from managed settings."""
     for file in user.files:
-        names = {*file.settings, *json_fields.obj(file.settings.get("env"))}
+        names = {*file.settings, *get_object(file.settings, "env")}
         risky = [name for name in names if name.startswith(_REACHING_OUT)]
         if file.managed and risky:
             return f"{file.path} sets {min(risky)}, so a live run could use an account or run others' hooks"

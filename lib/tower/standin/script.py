@@ -40,7 +40,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Request:
+class ApiRequest:
     """A request as the model received it."""
 
     kind: str  # "main", "subagent", "compaction" or "side".
@@ -56,7 +56,7 @@ class Request:
         return [line[line.index("[tower] ") :] for line in self.news.splitlines() if "[tower] " in line]
 
 
-Step = Reply | Callable[[Request], Reply]
+Step = Reply | Callable[[ApiRequest], Reply]
 
 
 class Script:
@@ -70,7 +70,7 @@ class Script:
         """Return the first reply that is known without a request, or an empty one."""
         return next((step for step in self._listed if isinstance(step, Reply)), Reply())
 
-    def reply(self, request: Request) -> Reply:
+    def reply(self, request: ApiRequest) -> Reply:
         step = next(self._steps, Reply("ok"))
         return step if isinstance(step, Reply) else step(request)
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import TypeVar
 
-from tower.core import json_fields
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    parse_object,
+)
 
 _Self = TypeVar("_Self", bound="Server")
 
@@ -63,7 +65,7 @@ def _handler(server: Server) -> type[BaseHTTPRequestHandler]:
 
         def do_POST(self) -> None:
             raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-            response = server.respond(self.path, json_fields.parse(raw))
+            response = server.respond(self.path, parse_object(raw))
             self.send_response(response.status)
             self.send_header(
                 "content-type", "text/event-stream" if response.body is None else "application/json"

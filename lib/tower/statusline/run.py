@@ -7,12 +7,16 @@ import sys
 import time
 
 from tower.clients.claude import compaction, home, seen_point, settings, statusline, transcript
-from tower.clients.claude.statusline import Status
-from tower.core import json_fields, merge, quota
+from tower.clients.claude.statusline import StatuslineInput
+from tower.core import merge, quota
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Account, Reading
-from tower.core.session_state import Marks
+from tower.core.session_state import SessionState
 from tower.project import root
 from tower.statusline import line
 from tower.store import faults, refusals, state, statusline_runs, stdio
@@ -36,7 +40,7 @@ def main() -> None:
     status = statusline.read({}, now)
     with boundary.around("statusline"):
         raw = stdio.take()
-        status = statusline.read(json_fields.parse(stdio.checked(raw)), now)
+        status = statusline.read(parse_object(stdio.checked(raw)), now)
         boundary.session = status.session or boundary.session
     known = Known({})
     with boundary.around("statusline"):
@@ -49,7 +53,7 @@ def main() -> None:
     stdio.leave()
 
 
-def _record(status: Status, boundary: faults.Boundary, now: float) -> Known:
+def _record(status: StatuslineInput, boundary: faults.Boundary, now: float) -> Known:
     """Store the report. What cannot be stored is still judged as usual, for the line."""
     account = home.account()
     layers = settings.layers(status.folder)
@@ -57,7 +61,7 @@ def _record(status: Status, boundary: faults.Boundary, now: float) -> Known:
         faults.note_run("statusline")
         statusline_runs.note(_command_in_force(layers), sys.argv[0])
     point = None
-    with boundary.session_marks(status.session, "", now) as (marks, _):
+    with boundary.session_state(status.session, "", now) as (marks, _):
         readings = _record_figures(status, account, marks, boundary, now)
         with boundary.around("statusline"):
             point = _record_context(status, layers, marks)
@@ -67,14 +71,14 @@ def _record(status: Status, boundary: faults.Boundary, now: float) -> Known:
 
 
 def _record_figures(
-    status: Status, account: Account, marks: Marks, boundary: faults.Boundary, now: float
+    status: StatuslineInput, account: Account, marks: SessionState, boundary: faults.Boundary, now: float
 ) -> dict[str, Reading]:
     """Store the figures that are news, and return the account's readings."""
     before = marks.report
     report = merge.dated(before, status.report, now)
 
     def merge_into(current: state.State) -> dict[str, Reading]:
-        current.believe(account, merge.news(current.readings(account), before, report, now), report.asked_at)
+        current.accept(account, merge.news(current.readings(account), before, report, now), report.asked_at)
         return current.readings(account)
 
     with boundary.around("statusline"):
@@ -86,7 +90,7 @@ def _record_figures(
     return merge_into(state.load())
 
 
-def _record_context(status: Status, layers: list[Json], marks: Marks) -> int | None:
+def _record_context(status: StatuslineInput, layers: list[Json], marks: SessionState) -> int | None:
     """Store the model and the context's size. Return the compaction point, if there is a size."""
     marks.model = status.model_id or marks.model
     usage = status.usage
@@ -105,10 +109,10 @@ def _record_context(status: Status, layers: list[Json], marks: Marks) -> int | N
 
 def _command_in_force(layers: list[Json]) -> str:
     entry: Json = next((layer["statusLine"] for layer in layers if "statusLine" in layer), {})
-    return json_fields.text(entry.get("command"))
+    return get_str(entry, "command")
 
 
-def _line(status: Status, known: Known, boundary: faults.Boundary, now: float) -> str:
+def _line(status: StatuslineInput, known: Known, boundary: faults.Boundary, now: float) -> str:
     policy = Config(root.find(status.folder)).policy()
     tokens = status.usage.tokens if status.usage and known.point else None
     segments = [line.model(status.model), line.context(tokens, known.point or 1, policy)]

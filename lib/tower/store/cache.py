@@ -6,8 +6,10 @@ import json
 import os
 import zlib
 
-from tower.core import json_fields
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    parse_object,
+)
 from tower.core.quota import Account
 from tower.store import files, paths
 
@@ -21,7 +23,7 @@ def path(account: Account, subject: str) -> str:
 
 
 def load(path: str) -> Json:
-    document = json_fields.parse(files.read_bytes(path) or b"")
+    document = parse_object(files.read_bytes(path) or b"")
     return document if document.get("version") == VERSION else {}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from tower.core import text, times
-from tower.core.session_state import Marks
+from tower.core.session_state import SessionState
 from tower.store import files, locks, paths, sessions
 
 _ROTATE_AT = 2**18
@@ -37,7 +37,7 @@ class Boundary:
             self.report(feature, f"{type(error).__name__}: {error}", traceback.format_exc())
 
     @contextmanager
-    def session_marks(self, session: str, subagent: str, now: float) -> Iterator[tuple[Marks, bool]]:
+    def session_state(self, session: str, subagent: str, now: float) -> Iterator[tuple[SessionState, bool]]:
         """A session's marks, and whether they will be kept. If they cannot be, the block still runs."""
         with self.around("state"), ExitStack() as stack:
             marks = None

@@ -23,13 +23,15 @@ def config_dir() -> str:
 
 
 def data_dir() -> str:
-    """This and the cache folder are platformdirs', whose import alone would double the statusline's time."""
+    """Return the folder that platformdirs would. The hot path needs it, and has no packages."""
     mac = sys.platform == "darwin"
     return _under("XDG_DATA_HOME", "~/Library/Application Support" if mac else "~/.local/share")
 
 
 def cache_dir() -> str:
-    return _under("XDG_CACHE_HOME", "~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
+    import platformdirs  # The hot path has no packages, and never needs the cache.
+
+    return platformdirs.user_cache_dir("tower")
 
 
 def _under(variable: str, default: str) -> str:

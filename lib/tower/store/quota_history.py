@@ -8,6 +8,11 @@ from contextlib import suppress
 
 from tower.core import json_fields, times
 from tower.core.fast_typing import NamedTuple
+from tower.core.json_fields import (
+    get_number,
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Account
 from tower.store import files, paths
 
@@ -52,12 +57,10 @@ def read() -> list[Step]:
     """Every step that is kept, in the order of writing."""
     steps = []
     for path in (_path() + ".1", _path()):
-        for record in map(json_fields.parse, (files.read_bytes(path) or b"").splitlines()):
-            at, percent = times.moment(record.get("at")), json_fields.number(record.get("used_percent"))
+        for record in map(parse_object, (files.read_bytes(path) or b"").splitlines()):
+            at, percent = times.moment(record.get("at")), get_number(record, "used_percent")
             if at and percent is not None:
-                account = Account(
-                    json_fields.text(record.get("provider")), json_fields.text(record.get("account"))
-                )
-                pool = json_fields.text(record.get("pool")) or None
-                steps.append(Step(at, account, json_fields.text(record.get("window")), percent, pool))
+                account = Account(get_str(record, "provider"), get_str(record, "account"))
+                pool = get_str(record, "pool") or None
+                steps.append(Step(at, account, get_str(record, "window"), percent, pool))
     return steps

@@ -6,11 +6,18 @@ import json
 import os
 from collections.abc import Callable
 
-from tower.core import json_fields, times
+from tower.core import times
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    as_object,
+    as_str,
+    get_list,
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Account, Refusal
-from tower.core.session_state import Marks
+from tower.core.session_state import SessionState
 from tower.store import files, locks, paths
 
 VERSION = 1
@@ -52,7 +59,7 @@ def add(account: Account, refusal: Refusal, now: float) -> None:
     revise(account, replaced, now)
 
 
-def add_once(account: Account, refusal: Refusal | None, marks: Marks, now: float) -> None:
+def add_once(account: Account, refusal: Refusal | None, marks: SessionState, now: float) -> None:
     """Record a refusal that a session's transcript ends with.
 
     It stays at the end until the next reply. So one that was recorded already, or is old, is left out: it may
@@ -80,8 +87,8 @@ def _path() -> str:
 
 
 def _read(now: float) -> list[_Entry]:
-    document = json_fields.parse(files.read_bytes(_path()) or b"{}")
-    entries = (_from_json(json_fields.obj(fields)) for fields in json_fields.items(document.get("refusals")))
+    document = parse_object(files.read_bytes(_path()) or b"{}")
+    entries = (_from_json(as_object(fields)) for fields in get_list(document, "refusals"))
     return [entry for entry in entries if entry and entry.refusal.resets_at > now]
 
 
@@ -96,17 +103,17 @@ def _from_json(fields: Json) -> _Entry | None:
     if not (resets_at and seen_at):
         return None
     account = Account(
-        provider=json_fields.text(fields.get("provider")),
-        name=json_fields.text(fields.get("account")),
-        login=json_fields.text(fields.get("login")),
+        provider=get_str(fields, "provider"),
+        name=get_str(fields, "account"),
+        login=get_str(fields, "login"),
     )
     refusal = Refusal(
-        limit=json_fields.text(fields.get("limit")),
+        limit=get_str(fields, "limit"),
         resets_at=resets_at,
         seen_at=seen_at,
-        model=json_fields.text(fields.get("model")) or None,
+        model=get_str(fields, "model") or None,
         by_default=fields.get("by_default") is True,
-        ended=tuple(json_fields.text(model) or None for model in json_fields.items(fields.get("ended"))),
+        ended=tuple(as_str(model) or None for model in get_list(fields, "ended")),
     )
     return _Entry(account, refusal, names_login=fields.get("login") is not None)
 

@@ -10,9 +10,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tower.core import json_fields, text, times
-from tower.core.json_fields import Json
-from tower.core.session_state import Marks
+from tower.core import text, times
+from tower.core.json_fields import (
+    Json,
+    get_object,
+    parse_object,
+)
+from tower.core.session_state import SessionState
 from tower.store import files, locks, paths, state, state_format
 
 VERSION = 1
@@ -23,13 +27,13 @@ _MOST_FILES = 5000
 _SWEEP_EVERY = times.HOUR
 
 
-def load(session: str, subagent: str = "") -> Marks:
+def load(session: str, subagent: str = "") -> SessionState:
     """Return what is remembered, without taking the lock."""
     return state_format.marks(_stored(_key(session, subagent)))
 
 
 @contextmanager
-def editing(session: str, subagent: str, now: float) -> Iterator[Marks]:
+def editing(session: str, subagent: str, now: float) -> Iterator[SessionState]:
     """The marks under their lock, kept if they changed. Raises `locks.Busy` or `paths.UnusableFolder`."""
     key = _key(session, subagent)
     folder = _usable_folder()
@@ -76,8 +80,8 @@ def _stored(key: str) -> Json:
     if paths.state_dir_problem():
         return {}
     if os.path.isfile(_path(key)) and os.access(_path(key), os.R_OK):
-        return json_fields.parse(files.read_bytes(_path(key), _LARGEST) or b"")
-    return json_fields.obj(state.load().sessions.get(key))
+        return parse_object(files.read_bytes(_path(key), _LARGEST) or b"")
+    return get_object(state.load().sessions, key)
 
 
 def _keep(key: str, fields: Json, now: float) -> None:

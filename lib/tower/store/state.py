@@ -15,8 +15,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tower.core import json_fields, merge, quota, times
-from tower.core.json_fields import Json
+from tower.core import merge, quota, times
+from tower.core.json_fields import (
+    Json,
+    as_object,
+    get_object,
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Account, Figure, Reading
 from tower.store import files, locks, paths, quota_history, state_format
 
@@ -29,9 +35,9 @@ class State:
     """Entries stay JSON until they are asked for, since a hook needs only one."""
 
     def __init__(self, document: Json) -> None:
-        self._accounts = json_fields.obj(document.get("accounts"))
-        self._other_logins = json_fields.obj(document.get("other_logins"))
-        self.sessions = json_fields.obj(document.get("sessions"))  # Only an earlier Tower writes these.
+        self._accounts = get_object(document, "accounts")
+        self._other_logins = get_object(document, "other_logins")
+        self.sessions = get_object(document, "sessions")  # Only an earlier Tower writes these.
         self.changed = False
         self.steps: list[quota_history.Step] = []
 
@@ -41,7 +47,7 @@ class State:
         for key, entry in self._accounts.items():
             provider, colon, name = key.partition(":")
             if colon:
-                found.append(Account(provider, name, json_fields.text(json_fields.obj(entry).get("login"))))
+                found.append(Account(provider, name, get_str(entry, "login")))
         return found
 
     def readings(self, account: Account) -> dict[str, Reading]:
@@ -51,10 +57,10 @@ class State:
             readings = merge.newest(state_format.readings(entry), preferred=readings)
         return readings
 
-    def believe(self, account: Account, figures: dict[str, Figure], asked_at: float) -> None:
+    def accept(self, account: Account, figures: dict[str, Figure], asked_at: float) -> None:
         """Merge in the figures of a request that began at `asked_at`."""
         before = self.readings(account)
-        after = merge.believe(before, figures, asked_at)
+        after = merge.accept(before, figures, asked_at)
         if after == before:
             return
         self._own_entry(account).update(state_format.readings_json(after))
@@ -68,7 +74,7 @@ class State:
 
     def default_model(self, account: Account) -> str | None:
         """Return the model that the client last chose by itself under this login."""
-        models = (json_fields.text(entry.get("default_model")) for entry in self._entries_of(account))
+        models = (get_str(entry, "default_model") for entry in self._entries_of(account))
         return next(filter(None, models), None)
 
     def set_default_model(self, account: Account, model: str) -> None:
@@ -93,16 +99,16 @@ class State:
         sessions = {
             key: entry
             for key, entry in self.sessions.items()
-            if (times.moment(json_fields.obj(entry).get("seen_at")) or 0) > now - _SESSION_LIFE
+            if (times.moment(as_object(entry).get("seen_at")) or 0) > now - _SESSION_LIFE
         }
         return {"version": VERSION, "accounts": accounts, "other_logins": other_logins, "sessions": sessions}
 
     def _entries_of(self, account: Account) -> list[Json]:
         """Return the login's entries, this folder's first."""
-        own = json_fields.obj(self._accounts.get(account.key))
+        own = get_object(self._accounts, account.key)
         entries = [own] if own and _belongs_to(own, account) else []
         for key, stored in (*self._accounts.items(), *self._other_logins.items()):
-            entry = json_fields.obj(stored)
+            entry = as_object(stored)
             same_login = account.login and entry.get("login") == account.login
             if same_login and key.startswith(f"{account.provider}:") and entry is not own:
                 entries.append(entry)
@@ -110,7 +116,7 @@ class State:
 
     def _own_entry(self, account: Account) -> Json:
         """Return the folder's entry to write to, having moved another login's aside."""
-        entry = json_fields.obj(self._accounts.get(account.key))
+        entry = get_object(self._accounts, account.key)
         if not _belongs_to(entry, account):
             if entry["login"]:
                 self._other_logins[f"{account.provider}:{entry['login']}"] = entry
@@ -151,7 +157,7 @@ def load() -> State:
 
 
 def _parse(file: str) -> Json:
-    return json_fields.parse(files.read_bytes(file, _LARGEST) or b"{}")
+    return parse_object(files.read_bytes(file, _LARGEST) or b"{}")
 
 
 @contextmanager

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-from tower.core import json_fields, quota, times
-from tower.core.json_fields import Json
-from tower.core.merge import Report
+from tower.core import quota, times
+from tower.core.json_fields import (
+    Json,
+    as_count,
+    as_number,
+    as_object,
+    get_count,
+    get_object,
+    get_str,
+)
+from tower.core.merge import StatuslineReport
 from tower.core.quota import Figure, Reading
-from tower.core.session_state import Marks, SeenPoint, Told, Usage
+from tower.core.session_state import ContextUsage, LastNotice, SeenPoint, SessionState
 
 
 def _figure_json(percent: float, resets_at: float | None) -> Json:
@@ -14,8 +22,8 @@ def _figure_json(percent: float, resets_at: float | None) -> Json:
 
 
 def _figures(windows: object) -> dict[str, tuple[Figure, Json]]:
-    stored = json_fields.obj(windows)
-    entries = ((window, json_fields.obj(stored.get(window))) for window in quota.with_usual_windows(stored))
+    stored = as_object(windows)
+    entries = ((window, get_object(stored, window)) for window in quota.with_usual_windows(stored))
     return {
         window: (figure, entry)
         for window, entry in entries
@@ -37,17 +45,14 @@ def readings_json(readings: dict[str, Reading]) -> Json:
 def readings(windows: object) -> dict[str, Reading]:
     found = {}
     for window, (figure, entry) in _figures(windows).items():
-        steps = (
-            (times.moment(at), json_fields.number(used))
-            for at, used in json_fields.obj(entry.get("earlier")).items()
-        )
+        steps = ((times.moment(at), as_number(used)) for at, used in get_object(entry, "earlier").items())
         trail = tuple((at, used) for at, used in steps if at and used is not None)
         if seen_at := times.moment(entry.get("seen_at")):
             found[window] = Reading(figure.percent, figure.resets_at, seen_at, trail)
     return found
 
 
-def marks_json(marks: Marks) -> Json:
+def marks_json(marks: SessionState) -> Json:
     report, usage = marks.report, marks.usage
     fields = {
         "statusline": report
@@ -72,8 +77,8 @@ def marks_json(marks: Marks) -> Json:
         "loop": marks.loop,
         "last_call": marks.last_call,
         "repeats": marks.repeats,
-        "occasion": marks.occasion,
-        "occasion_at": marks.occasion_at and times.iso(marks.occasion_at),
+        "occasion": marks.event_key,
+        "occasion_at": marks.event_at and times.iso(marks.event_at),
         "claims": " ".join(marks.claims),
     }
     kept: Json = {name: value for name, value in fields.items() if value}
@@ -82,57 +87,57 @@ def marks_json(marks: Marks) -> Json:
     return kept
 
 
-def marks(entry: Json) -> Marks:
-    found = Marks()
-    found.report = _report(json_fields.obj(entry.get("statusline")))
-    found.usage = _usage(json_fields.obj(entry.get("context")))
-    found.model = json_fields.text(entry.get("model"))
-    found.seen_point = _seen_point(json_fields.obj(entry.get("seen_point")))
-    found.read_to = json_fields.count(entry.get("read_to"))
+def marks(entry: Json) -> SessionState:
+    found = SessionState()
+    found.report = _report(get_object(entry, "statusline"))
+    found.usage = _usage(get_object(entry, "context"))
+    found.model = get_str(entry, "model")
+    found.seen_point = _seen_point(get_object(entry, "seen_point"))
+    found.read_to = get_count(entry, "read_to")
     found.refused_at = times.moment(entry.get("refused_at")) or 0
     found.compacted_at = times.moment(entry.get("compacted_at")) or 0
     found.told = {
-        window: Told(json_fields.count(told.get("level")), *figure)
+        window: LastNotice(get_count(told, "level"), *figure)
         for window, (figure, told) in _figures(entry.get("told")).items()
     }
-    found.context_level = json_fields.count(entry.get("context_level"))
+    found.context_level = get_count(entry, "context_level")
     found.rules_owed = entry.get("rules_owed") is True
-    found.loop = json_fields.text(entry.get("loop"))
-    found.last_call = json_fields.text(entry.get("last_call"))
-    found.repeats = json_fields.count(entry.get("repeats"))
-    found.stalled_at = json_fields.count(entry["stalled_at"]) if "stalled_at" in entry else None
-    found.occasion = json_fields.text(entry.get("occasion"))
-    found.occasion_at = times.moment(entry.get("occasion_at")) or 0
-    found.claims = json_fields.text(entry.get("claims")).split()
+    found.loop = get_str(entry, "loop")
+    found.last_call = get_str(entry, "last_call")
+    found.repeats = get_count(entry, "repeats")
+    found.stalled_at = as_count(entry["stalled_at"]) if "stalled_at" in entry else None
+    found.event_key = get_str(entry, "occasion")
+    found.event_at = times.moment(entry.get("occasion_at")) or 0
+    found.claims = get_str(entry, "claims").split()
     return found
 
 
-def _report(entry: Json) -> Report | None:
+def _report(entry: Json) -> StatuslineReport | None:
     if not entry:
         return None
-    return Report(
-        api_ms=json_fields.count(entry.get("api_ms")),
+    return StatuslineReport(
+        api_ms=get_count(entry, "api_ms"),
         figures={window: figure for window, (figure, _) in _figures(entry).items()},
-        process=json_fields.count(entry.get("process")),
+        process=get_count(entry, "process"),
         asked_at=times.moment(entry.get("asked_at")) or 0,
     )
 
 
-def _usage(entry: Json) -> Usage | None:
+def _usage(entry: Json) -> ContextUsage | None:
     at = times.moment(entry.get("at"))
     if not at:
         return None
-    return Usage(
-        tokens=json_fields.count(entry.get("tokens")),
+    return ContextUsage(
+        tokens=get_count(entry, "tokens"),
         at=at,
-        model=json_fields.text(entry.get("model")),
-        window=json_fields.count(entry.get("window")) or None,
-        client_version=json_fields.text(entry.get("client_version")),
+        model=get_str(entry, "model"),
+        window=get_count(entry, "window") or None,
+        client_version=get_str(entry, "client_version"),
     )
 
 
 def _seen_point(entry: Json) -> SeenPoint | None:
-    tokens = json_fields.count(entry.get("tokens"))
+    tokens = get_count(entry, "tokens")
     if not tokens:
         return None
-    return SeenPoint(tokens, json_fields.count(entry.get("instead_of")), entry.get("by_compacting") is True)
+    return SeenPoint(tokens, get_count(entry, "instead_of"), entry.get("by_compacting") is True)

@@ -13,7 +13,7 @@ from tower.core.fast_typing import NamedTuple
 from tower.store import files, paths
 
 
-class Run(NamedTuple):
+class StatuslineRun(NamedTuple):
     at: float
     script: str  # Which copy of Tower it was.
 
@@ -28,12 +28,12 @@ def note(command: str, script: str) -> None:
         files.replace(_stamp(command), content, durable=False)
 
 
-def last(command: str) -> Run | None:
+def last(command: str) -> StatuslineRun | None:
     """Return the last run of Tower's statusline under `command`, unless that copy of Tower is gone."""
     if paths.state_dir_problem():
         return None
     script = os.fsdecode(files.read_bytes(_stamp(command)) or b"")
-    return Run(os.path.getmtime(_stamp(command)), script) if os.path.isfile(script) else None
+    return StatuslineRun(os.path.getmtime(_stamp(command)), script) if os.path.isfile(script) else None
 
 
 def _stamp(command: str) -> str:

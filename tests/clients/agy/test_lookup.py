@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.agy import FakeAgy, reply, sample
 from tower.clients.agy import lookup
-from tower.clients.agy.reply import SpentQuota
+from tower.clients.agy.lookup import SpentQuota
 from tower.core import times
 from tower.core.errors import TowerError
 

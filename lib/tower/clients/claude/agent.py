@@ -22,9 +22,11 @@ from tower.clients.claude import (
     usage_lookup,
 )
 from tower.clients.lookups import Lookups
-from tower.core import json_fields
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_str,
+)
 from tower.core.loop_terms import Terms
 from tower.core.quota import Account, Reading
 from tower.store import files, paths
@@ -49,7 +51,7 @@ class Claude:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._given = arguments.Arguments(setup.arguments, setup.project)
-        self.guidance = _SEARCH if Config(setup.project)["search.offer"] else ""
+        self.guidance = _SEARCH if Config(setup.project).search_offer else ""
         self._keyed_login: str | None = None
         self.model = self._chosen_model()
 
@@ -116,7 +118,7 @@ class Claude:
         argv += [] if budget is None else ["--max-budget-usd", f"{budget:.4f}"]
         layers = [own, *settings.layers(self._setup.project)]
         seen = settings.environment(layers, env)
-        reader = stream.Stream(
+        reader = stream.ClaudeStream(
             lambda usage: compaction.point(usage, layers, seen), self.model is not None, seen
         )
         # Only after an interrupt does the client still report what the session cost.
@@ -129,7 +131,7 @@ class Claude:
         allow = [*_PROTOCOL, permissions.for_file("Read", os.path.join(paths.config_dir(), "rules.md"))]
         allow += permissions.for_command(self._setup.check) if self._setup.check else []
         own: Json = {
-            "hooks": wiring.groups(wiring.CLAUDE_HOOKS, wiring.here()),
+            "hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation()),
             "permissions": {"allow": allow},
         }
         flag = self._given.last("--autocompact")
@@ -153,7 +155,7 @@ class Claude:
         choices = (
             self._given.last("--model"),
             variable,
-            *(json_fields.text(it.get("model")) for it in layers),
+            *(get_str(it, "model") for it in layers),
         )
         chosen = next(filter(None, choices), "")
         return None if chosen.startswith("opusplan") else models.family(chosen)  # That one is two models.

@@ -7,9 +7,11 @@ import os
 import re
 
 from tower.clients import agent, settings_file
-from tower.core import json_fields
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_str,
+)
 
 _NEEDED = {"--output-format": "stream-json", "--input-format": "text"}
 _ALLOW = ("--allowedTools", "--allowed-tools")
@@ -41,7 +43,7 @@ class Arguments:
         """The permission mode that the user chose, if any."""
         if "--dangerously-skip-permissions" in self.words:
             return "bypassPermissions"
-        in_settings = json_fields.text(json_fields.obj(self.settings.get("permissions")).get("defaultMode"))
+        in_settings = get_str(self.settings.get("permissions"), "defaultMode")
         return self.last("--permission-mode") or in_settings
 
     def allowed(self) -> list[str]:

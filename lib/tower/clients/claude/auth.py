@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 from tower.clients import probe
 from tower.clients.claude import home
-from tower.core import json_fields
 from tower.core.errors import TowerError
+from tower.core.json_fields import (
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Account
 
 _NAME = "claude auth status"
@@ -33,15 +36,15 @@ def status(cwd: str | None = None, env: Mapping[str, str] | None = None) -> Logi
     argv = [home.NAME, "auth", "status", "--json"]
     with probe.started(argv, name=_NAME, timeout=_TIMEOUT, cwd=cwd, env=env) as client:
         answer = client.answer()
-    said = json_fields.parse(answer.output)
+    said = parse_object(answer.output)
     if not isinstance(said.get("loggedIn"), bool):  # Logged out is status 1, with a proper answer.
         raise TowerError(f"`{_NAME}` gave no usable answer (exit status {answer.status})")
-    plan = json_fields.text(said.get("planTier")) or json_fields.text(said.get("subscriptionType"))
+    plan = get_str(said, "planTier") or get_str(said, "subscriptionType")
     return Login(
         logged_in=said["loggedIn"],
-        method=json_fields.text(said.get("authMethod")),
+        method=get_str(said, "authMethod"),
         plan=plan.replace("_", " ").capitalize() or None,
-        key_source=json_fields.text(said.get("apiKeySource")) or None,
+        key_source=get_str(said, "apiKeySource") or None,
     )
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tower.clients.claude import compaction
-from tower.core import json_fields
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_object,
+)
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR")
 _CLOUDS = tuple(
@@ -17,9 +19,7 @@ _HELPER = "apiKeyHelper"
 
 def source(layers: Mapping[str, Json], inherited: Mapping[str, str]) -> str | None:
     """`layers` are settings by where they come from, strongest first."""
-    places = {f" in {name}": json_fields.obj(layer.get("env")) for name, layer in layers.items()} | {
-        "": inherited
-    }
+    places = {f" in {name}": get_object(layer, "env") for name, layer in layers.items()} | {"": inherited}
     for name in (*_KEYS, *_CLOUDS):
         place, value = next(((at, str(env[name])) for at, env in places.items() if name in env), ("", ""))
         if value.strip() if name in _KEYS else compaction.is_on(value):

@@ -11,9 +11,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tower.clients.claude import models
-from tower.core import json_fields
-from tower.core.json_fields import Json
-from tower.core.session_state import Usage
+from tower.core.json_fields import (
+    Json,
+    as_number,
+    get_count,
+    get_object,
+    get_objects,
+)
+from tower.core.session_state import ContextUsage
 
 DEFAULT_POINT = 450_000
 RESERVE = 33_000  # Compaction fires this far below the window.
@@ -51,12 +56,12 @@ def context_tokens(usage: Json) -> int:
     A reply can take several passes, whose counts the top level adds up for the bill. The size is the last
     one's.
     """
-    iterations = map(json_fields.obj, json_fields.items(usage.get("iterations")))
+    iterations = get_objects(usage, "iterations")
     sizes = [_size(iteration) for iteration in iterations if iteration.get("type") == "message"]
     return sizes[-1] if sizes and sizes[-1] else _size(usage)
 
 
-def point(usage: Usage, settings: list[Json], env: Mapping[str, str]) -> int:
+def point(usage: ContextUsage, settings: list[Json], env: Mapping[str, str]) -> int:
     """Return the count at which a session with these settings, strongest first, is expected to compact."""
     limit = model_window(usage, env)
     if not _is_enabled(settings, env):
@@ -92,7 +97,7 @@ def chosen_window(model: str, settings: list[Json], env: Mapping[str, str]) -> i
     return next(filter(None, choices), None)
 
 
-def model_window(usage: Usage, env: Mapping[str, str]) -> int:
+def model_window(usage: ContextUsage, env: Mapping[str, str]) -> int:
     """Return the most that the model's context can hold."""
     if usage.window:
         return usage.window
@@ -129,7 +134,7 @@ def is_on(variable: str | None) -> bool:
 
 
 def _size(counts: Json) -> int:
-    return sum(json_fields.count(counts.get(name)) for name in _COUNTS)
+    return sum(get_count(counts, name) for name in _COUNTS)
 
 
 def _is_enabled(settings: list[Json], env: Mapping[str, str]) -> bool:
@@ -141,10 +146,10 @@ def _is_enabled(settings: list[Json], env: Mapping[str, str]) -> bool:
 
 def _window_in(layer: Json, model: str) -> int | str | None:
     """The model's id outranks its alias, which outranks the top level. The top level cannot be `auto`."""
-    by_model = json_fields.obj(layer.get("modelSettings"))
+    by_model = get_object(layer, "modelSettings")
     alias = None if models.is_older(model) else models.family(model)
     for key in (models.plain_id(model), alias):
-        value = json_fields.obj(by_model.get(key or "")).get(WINDOW_SETTING)
+        value = get_object(by_model, key or "").get(WINDOW_SETTING)
         if value == AUTO:
             return AUTO
         if size := _valid_size(value):
@@ -153,11 +158,11 @@ def _window_in(layer: Json, model: str) -> int | str | None:
 
 
 def _valid_size(value: object) -> int | None:
-    size = json_fields.number(value)
+    size = as_number(value)
     return int(size) if size and size >= SMALLEST_WINDOW and size % 1 == 0 else None
 
 
-def _default_window(usage: Usage) -> int:
+def _default_window(usage: ContextUsage) -> int:
     version = version_numbers(usage.client_version)
     if version and version <= _LAST_VERSION_WITHOUT_AUTO_WINDOW:
         return LARGEST_WINDOW
@@ -171,6 +176,6 @@ def _positive(word: str) -> float | None:
 
 def _number(word: str) -> float | None:
     try:
-        return json_fields.number(float(word))
+        return as_number(float(word))
     except ValueError:
         return None

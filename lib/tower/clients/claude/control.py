@@ -7,9 +7,14 @@ from collections.abc import Mapping
 
 from tower.clients import probe
 from tower.clients.claude import home
-from tower.core import json_fields, text
+from tower.core import text
 from tower.core.errors import TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_object,
+    get_str,
+    parse_object,
+)
 
 _TIMEOUT = 20
 _REQUEST_ID = "tower"
@@ -30,11 +35,11 @@ def ask(request: Json, cwd: str, env: Mapping[str, str]) -> Json:
     name = f"{home.NAME} {request['subtype']}"
     with probe.started(_ARGV, name=name, timeout=_TIMEOUT, cwd=cwd, env=env, talk=True) as client:
         client.send(json.dumps({"type": "control_request", "request_id": _REQUEST_ID, "request": request}))
-        responses = (json_fields.obj(json_fields.parse(line).get("response")) for line in client.lines())
+        responses = (get_object(parse_object(line), "response") for line in client.lines())
         response = next((found for found in responses if found.get("request_id") == _REQUEST_ID), None)
         status = client.answer().status  # Not killed, since it may be saving a renewed login.
     if response is None:
         raise TowerError(f"`{name}` ended without an answer (exit status {status})")
-    if complaint := json_fields.text(response.get("error")):
+    if complaint := get_str(response, "error"):
         raise TowerError(f"`{name}` says: {text.one_line(complaint, 120)}")
-    return json_fields.obj(response.get("response"))
+    return get_object(response, "response")

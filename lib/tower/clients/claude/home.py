@@ -5,7 +5,11 @@ from __future__ import annotations
 import json
 import os
 
-from tower.core import json_fields, text
+from tower.core import text
+from tower.core.json_fields import (
+    as_object,
+    get_str,
+)
 from tower.core.quota import Account
 from tower.store import files
 
@@ -62,10 +66,10 @@ def _login(profile: str) -> str:
         return ""
     rest = raw[start + len(_LOGIN_KEY) : start + _LONGEST_LOGIN].decode(errors="replace").lstrip(" \t\r\n:")
     try:
-        login = json_fields.obj(json.JSONDecoder().raw_decode(rest)[0])
+        login = as_object(json.JSONDecoder().raw_decode(rest)[0])
     except ValueError:
         return ""
-    ids = [json_fields.text(login.get("accountUuid")), json_fields.text(login.get("organizationUuid"))]
+    ids = [get_str(login, "accountUuid"), get_str(login, "organizationUuid")]
     return text.checksum("/".join(ids)) if any(ids) else ""
 
 

@@ -7,10 +7,15 @@ from collections.abc import Callable, Iterator
 
 from tower.clients import hook_protocol
 from tower.clients.claude import compaction, home, models, seen_point, settings, transcript
-from tower.clients.hook_protocol import Call, Past, Sighting
-from tower.core import json_fields
-from tower.core.json_fields import Json
-from tower.core.session_state import Marks, Usage
+from tower.clients.hook_protocol import HookCall, Past, TranscriptTail
+from tower.core.json_fields import (
+    Json,
+    as_object,
+    get_count,
+    get_list,
+    get_str,
+)
+from tower.core.session_state import ContextUsage, SessionState
 from tower.store import sessions
 
 NAME, TITLE = home.NAME, home.TITLE
@@ -18,29 +23,26 @@ RULES_IN_PROMPT = False
 account = home.account
 
 
-def read(payload: Json) -> Call:
-    tools = [json_fields.obj(it) for it in json_fields.items(payload.get("tool_calls"))] or [payload]
+def read(payload: Json) -> HookCall:
+    tools = [as_object(it) for it in get_list(payload, "tool_calls")] or [payload]
     call = hook_protocol.read(payload, os.environ.get("CLAUDE_PROJECT_DIR", ""), "prompt_id", tools)
     return call._replace(
         bare=payload.get("agent_type") in ("Explore", "Plan"),
-        model=json_fields.text(payload.get("model"))[:100],
-        model_window=json_fields.count(
-            json_fields.obj(payload.get("context_window")).get("context_window_size")
-        )
-        or None,
+        model=get_str(payload, "model")[:100],
+        model_window=get_count(payload.get("context_window"), "context_window_size") or None,
     )
 
 
-def sight(call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) -> Sighting:
+def sight(call: HookCall, stalled_at: int | None, is_news: Callable[[ContextUsage], bool]) -> TranscriptTail:
     if _need_not_wait(call, is_news):
         tail = transcript.tail(transcript.path_of(call.transcript, call.agent), main=not call.agent)
-        return Sighting(tail.usage, current=False)
+        return TranscriptTail(tail.usage, current=False)
     tool_ids = [tool.id for tool in call.tools]
     tail, stalled_at = transcript.wait_for_reply(call.transcript, call.agent, tool_ids, stalled_at)
-    return Sighting(tail.usage, current=stalled_at is None, stalled_at=stalled_at)
+    return TranscriptTail(tail.usage, current=stalled_at is None, stalled_at=stalled_at)
 
 
-def _need_not_wait(call: Call, is_news: Callable[[Usage], bool]) -> bool:
+def _need_not_wait(call: HookCall, is_news: Callable[[ContextUsage], bool]) -> bool:
     """Return whether the reply that called these tools is sure to bring no notice.
 
     Waiting for it is most of what Tower adds to a quick tool. After a shell call, little of the wait is left.
@@ -55,7 +57,7 @@ def _need_not_wait(call: Call, is_news: Callable[[Usage], bool]) -> bool:
     return not is_news(bound._replace(window=call.model_window))
 
 
-def compaction_point(call: Call, usage: Usage, marks: Marks) -> int:
+def compaction_point(call: HookCall, usage: ContextUsage, marks: SessionState) -> int:
     expected = compaction.point(usage, settings.layers(call.folder), os.environ)
     path = transcript.path_of(call.transcript, call.agent)
     size = transcript.size_of(path)
@@ -75,7 +77,7 @@ def own_rules(project: str, folder: str) -> list[str]:
     return rule_files.loaded(folder)
 
 
-def past(call: Call, mentioning: str) -> Iterator[Past]:
+def past(call: HookCall, mentioning: str) -> Iterator[Past]:
     from tower.clients.claude import user_prompts
 
     return user_prompts.past(call.transcript, mentioning)

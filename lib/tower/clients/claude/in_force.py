@@ -5,30 +5,34 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from tower.clients import wired
+from tower.clients import wiring
 from tower.clients.claude import compaction, settings
 from tower.clients.claude.install import HOOKS_OFF, STATUSLINE
-from tower.clients.claude.settings import File
-from tower.core import json_fields
-from tower.core.json_fields import Json
-from tower.core.session_state import Usage
+from tower.clients.claude.settings import SettingsFile
+from tower.core.json_fields import (
+    Json,
+    as_object,
+    as_str,
+    get_object,
+)
+from tower.core.session_state import ContextUsage
 
 _MANAGED_ONLY = "allowManagedHooksOnly"
 
 
-class InForce:
-    def __init__(self, found: list[File]) -> None:
+class SettingsInForce:
+    def __init__(self, found: list[SettingsFile]) -> None:
         self.files = [file for file in found if not file.faults]
         self.layers = [file.settings for file in self.files]
         self.environment = settings.environment(self.layers, dict(os.environ))
 
-    def hooks(self) -> list[tuple[str, wired.Entry]]:
+    def hooks(self) -> list[tuple[str, wiring.WiredHook]]:
         """Tower's, each with its file."""
-        return [(file.path, entry) for file in self.files for entry in wired.entries(file.settings)]
+        return [(file.path, entry) for file in self.files for entry in wiring.wired_hooks(file.settings)]
 
     def statuslines(self) -> list[tuple[str, Json]]:
         """Anyone's. Only the first runs."""
-        return [(path, json_fields.obj(line)) for path, line in self._values(STATUSLINE)]
+        return [(path, as_object(line)) for path, line in self._values(STATUSLINE)]
 
     def silencer(self) -> tuple[str, str] | None:
         """The file, and the setting in it, that keep the user's hooks from running."""
@@ -37,17 +41,15 @@ class InForce:
         return next(((path, HOOKS_OFF) for path, off in self._values(HOOKS_OFF)[:1] if off), None)
 
     def model(self) -> str:
-        chosen = (json_fields.text(model) for _, model in self._values("model"))
+        chosen = (as_str(model) for _, model in self._values("model"))
         return self.environment.get("ANTHROPIC_MODEL") or next(chosen, "")
 
     def window(self, model: str) -> int | str | None:
         return compaction.chosen_window(model, self.layers, self.environment)
 
     def models_with_own_window(self) -> list[str]:
-        entries = (
-            entry for layer in self.layers for entry in json_fields.obj(layer.get("modelSettings")).items()
-        )
-        return sorted({model for model, own in entries if compaction.WINDOW_SETTING in json_fields.obj(own)})
+        entries = (entry for layer in self.layers for entry in get_object(layer, "modelSettings").items())
+        return sorted({model for model, own in entries if compaction.WINDOW_SETTING in as_object(own)})
 
     def compaction_settings(self) -> Json:
         """Return one settings file that makes the same choices about compaction as all those in force."""
@@ -77,7 +79,9 @@ class InForce:
         )
 
     def point(self, model: str, client_version: str) -> int:
-        return compaction.point(Usage(0, 0, model, None, client_version), self.layers, self.environment)
+        return compaction.point(
+            ContextUsage(0, 0, model, None, client_version), self.layers, self.environment
+        )
 
     def _values(self, key: str) -> list[tuple[str, Any]]:
         return [(file.path, file.settings[key]) for file in self.files if key in file.settings]

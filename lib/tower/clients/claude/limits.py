@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 from tower.clients.claude import models
-from tower.core import json_fields, quota, text
-from tower.core.json_fields import Json
+from tower.core import quota, text
+from tower.core.json_fields import (
+    Json,
+    as_object,
+    get_number,
+    get_object,
+    get_str,
+)
 from tower.core.quota import Figure
 
 _FABLE_WEEK = "seven_day_overage_included"  # Despite its name.
@@ -35,28 +41,24 @@ def figures(info: Json) -> dict[str, Figure]:
     `usageScopes` and `unifiedWindows` are marked internal. Without them, the top level still tells of one
     window.
     """
-    scopes = json_fields.obj(info.get("usageScopes"))
-    claimed = json_fields.obj(scopes.get("claimed"))
+    scopes = get_object(info, "usageScopes")
+    claimed = get_object(scopes, "claimed")
     by_scope = {
-        **json_fields.obj(scopes.get("others")),
-        json_fields.text(claimed.get("usage_scope")): claimed,
+        **get_object(scopes, "others"),
+        get_str(claimed, "usage_scope"): claimed,
     }
     by_limit = {
-        json_fields.text(info.get("rateLimitType")): info,
-        **json_fields.obj(info.get("unifiedWindows")),
+        get_str(info, "rateLimitType"): info,
+        **get_object(info, "unifiedWindows"),
     }
     # What a scope may be called is not known, so only one that names a model is taken.
     entries = [(window_of_scope(name), fields) for name, fields in by_scope.items() if models.family(name)]
     entries += [(window_of(name), fields) for name, fields in by_limit.items()]
-    return {
-        window: figure
-        for window, fields in entries
-        if window and (figure := _figure(json_fields.obj(fields)))
-    }
+    return {window: figure for window, fields in entries if window and (figure := _figure(as_object(fields)))}
 
 
 def _figure(fields: Json) -> Figure | None:
-    share = json_fields.number(fields.get("utilization"))
+    share = get_number(fields, "utilization")
     if share is None:
         return None
     return quota.figure(100 * share, fields.get("resetsAt") or fields.get("resets_at"))

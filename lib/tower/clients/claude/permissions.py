@@ -7,8 +7,10 @@ import os
 import re
 
 from tower.clients.claude import settings
-from tower.core import json_fields
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_str,
+)
 
 SEARCH_RULE = "Bash(tower search:*)"
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
@@ -58,12 +60,9 @@ def for_file(tool: str, path: str) -> str:
 
 def for_denied(tool: str, arguments: Json) -> list[str]:
     """The rules that would have let a call through, and others of its kind."""
-    path = json_fields.text(arguments.get("file_path")) or json_fields.text(arguments.get("notebook_path"))
+    path = get_str(arguments, "file_path") or get_str(arguments, "notebook_path")
     if tool == "Bash":
-        steps = [
-            step.split()
-            for step in _steps(json_fields.text(arguments.get("command"))[:2000].partition("<<")[0])
-        ]
+        steps = [step.split() for step in _steps(get_str(arguments, "command")[:2000].partition("<<")[0])]
         programs = [_program(words) for words in steps if words[0] not in _NEED_NO_RULE or len(steps) == 1]
         return [f"Bash({program}:*)" for program in dict.fromkeys(programs)][:5] or [tool]
     return [for_file("Edit" if tool in _EDITORS else "Read", path) if path else tool]

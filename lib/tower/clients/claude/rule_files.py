@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from tower.clients.claude import home, settings
-from tower.core import json_fields
+from tower.core.json_fields import (
+    as_str,
+    get_list,
+)
 from tower.store import files
 
 _OWN = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
@@ -25,11 +28,7 @@ def loaded(folder: str) -> list[str]:
     """For a client started in `folder`."""
     folder = os.path.realpath(folder)
     folders, user = list(_upwards(folder)), os.path.join(home.config_dir(), "CLAUDE.md")
-    excluded = [
-        json_fields.text(it)
-        for layer in settings.layers(folder)
-        for it in json_fields.items(layer.get(_EXCLUDES))
-    ]
+    excluded = [as_str(it) for layer in settings.layers(folder) for it in get_list(layer, _EXCLUDES)]
 
     def admitted(paths: list[str]) -> list[str]:
         return [it for it in paths if os.path.isfile(it) and not any(fnmatchcase(it, no) for no in excluded)]

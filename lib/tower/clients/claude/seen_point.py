@@ -11,9 +11,13 @@ import re
 from collections.abc import Mapping
 
 from tower.clients.claude import compaction
-from tower.core import json_fields
-from tower.core.json_fields import Json
-from tower.core.session_state import SeenPoint, Usage
+from tower.core.json_fields import (
+    Json,
+    as_count,
+    as_object,
+    get_str,
+)
+from tower.core.session_state import ContextUsage, SeenPoint
 
 MARKERS = (b'"compact_boundary"', b"auto-compact window")  # Each record that `after_record` heeds has one.
 _FIRST_VERSION_WITH_TELLING_PERCENTAGE = (
@@ -31,7 +35,7 @@ def in_force(seen: SeenPoint | None, expected: int) -> int:
 
 
 def after_percentage(
-    seen: SeenPoint | None, expected: int, usage: Usage, percent: float, env: Mapping[str, str]
+    seen: SeenPoint | None, expected: int, usage: ContextUsage, percent: float, env: Mapping[str, str]
 ) -> SeenPoint | None:
     """Heed the statusline's percentage, which is of the compaction window and rounded to a whole number.
 
@@ -66,17 +70,17 @@ def after_record(
     if record.get("type") != "system":
         return seen
     if record.get("subtype") == "informational":
-        raised = re.search(_RAISED, json_fields.text(record.get("content")))
+        raised = re.search(_RAISED, get_str(record, "content"))
         window = raised and compaction.token_count(raised[1])
         return SeenPoint(compaction.point_of_window(window, env), expected) if window else seen
-    facts = json_fields.obj(record.get("compactMetadata") or record.get("compact_metadata"))
-    tokens = json_fields.count(facts.get("preTokens") or facts.get("pre_tokens"))
+    facts = as_object(record.get("compactMetadata") or record.get("compact_metadata"))
+    tokens = as_count(facts.get("preTokens") or facts.get("pre_tokens"))
     if facts.get("trigger") == "auto" and _LEAST_BELIEVABLE <= tokens < in_force(seen, expected):
         return SeenPoint(tokens, expected, by_compacting=True)
     return seen
 
 
-def _may_use_whole_window(usage: Usage, expected: int, limit: int) -> bool:
+def _may_use_whole_window(usage: ContextUsage, expected: int, limit: int) -> bool:
     """Return whether a percentage of the model's whole window says anything about compaction."""
     telling = compaction.version_numbers(usage.client_version) >= _FIRST_VERSION_WITH_TELLING_PERCENTAGE
     compacts_by_count = expected < limit

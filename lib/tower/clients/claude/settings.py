@@ -8,9 +8,13 @@ from collections.abc import Iterator
 
 from tower.clients import settings_file
 from tower.clients.claude import home
-from tower.core import json_fields
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_list,
+    get_object,
+    get_objects,
+)
 from tower.store import files
 
 _KINDS = {str: "text", dict: "an object", bool: "true or false"}
@@ -19,7 +23,7 @@ _GUARDS = ("PreToolUse", "PermissionRequest")  # A malformed hook of any other e
 _LONGEST_PATH = 4096
 
 
-class File(NamedTuple):
+class SettingsFile(NamedTuple):
     path: str
     settings: Json
     faults: tuple[str, ...] = ()  # Why the client skips it.
@@ -49,7 +53,7 @@ def paths(folder: str) -> list[str]:
     ]
 
 
-def found(folder: str) -> list[File]:
+def found(folder: str) -> list[SettingsFile]:
     """Return those of `paths` that exist, each once, with any faults for which the client skips it."""
     by_real_path = {os.path.realpath(path): path for path in paths(folder) if os.path.exists(path)}
     return [_load(path) for path in by_real_path.values()]
@@ -66,18 +70,18 @@ def known_faults(settings: Json) -> Iterator[str]:
         if field in settings and not isinstance(settings[field], kind):
             yield f"{field} must be {_KINDS[kind]}"
     for event in _GUARDS:
-        for group in json_fields.items(json_fields.obj(settings.get("hooks")).get(event)):
-            for hook in map(json_fields.obj, json_fields.items(json_fields.obj(group).get("hooks"))):
+        for group in get_list(settings.get("hooks"), event):
+            for hook in get_objects(group, "hooks"):
                 if hook.get("type", "command") == "command" and not isinstance(hook.get("command"), str):
                     yield f"a {event} hook has no command"
 
 
-def _load(path: str) -> File:
+def _load(path: str) -> SettingsFile:
     try:
         loaded = settings_file.load(path)
     except settings_file.Unreadable as error:
-        return File(path, {}, faults=(str(error).removeprefix(path).lstrip(", "),))
-    return File(path, loaded, faults=tuple(known_faults(loaded)))
+        return SettingsFile(path, {}, faults=(str(error).removeprefix(path).lstrip(", "),))
+    return SettingsFile(path, loaded, faults=tuple(known_faults(loaded)))
 
 
 def _repository_root(start: str) -> str:
@@ -103,7 +107,7 @@ def _first_line(path: str) -> str:
 
 
 def rules(settings: list[Json], kind: str = "allow") -> list[str]:
-    lists = (json_fields.items(json_fields.obj(layer.get("permissions")).get(kind)) for layer in settings)
+    lists = (get_list(layer.get("permissions"), kind) for layer in settings)
     return [rule for listed in lists for rule in listed if isinstance(rule, str)]
 
 
@@ -111,5 +115,5 @@ def environment(settings: list[Json], inherited: dict[str, str]) -> dict[str, st
     """The environment as the client sees it once its settings have added theirs."""
     merged = dict(inherited)
     for layer in reversed(settings):
-        merged.update({name: str(value) for name, value in json_fields.obj(layer.get("env")).items()})
+        merged.update({name: str(value) for name, value in get_object(layer, "env").items()})
     return merged

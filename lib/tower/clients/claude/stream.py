@@ -7,10 +7,20 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from tower.clients.claude import compaction, limits, models, permissions, seen_point
-from tower.core import events, json_fields, text, times
+from tower.core import events, text, times
 from tower.core.events import Event
-from tower.core.json_fields import Json
-from tower.core.session_state import SeenPoint, Usage
+from tower.core.json_fields import (
+    Json,
+    as_str,
+    get_count,
+    get_list,
+    get_number,
+    get_object,
+    get_objects,
+    get_str,
+    parse_object,
+)
+from tower.core.session_state import ContextUsage, SeenPoint
 
 _NOT_A_KEY = ("", "none", "oauth")
 _DETAILS = ("command", "file_path", "pattern", "url", "description", "query")
@@ -18,12 +28,12 @@ _CALLS_KEPT = 256
 _SIGNS_OF_LIFE = ("task_progress", "task_updated", "status")
 
 
-class Stream:
+class ClaudeStream:
     """`expected_point` gives the compaction point by the settings, and `env` is the client's environment."""
 
     def __init__(
         self,
-        expected_point: Callable[[Usage], int],
+        expected_point: Callable[[ContextUsage], int],
         model_was_chosen: bool,
         env: Mapping[str, str] | None = None,
     ) -> None:
@@ -42,7 +52,7 @@ class Stream:
         return iter(())
 
     def take(self, line: bytes) -> Iterator[Event]:
-        record = json_fields.parse(line)
+        record = parse_object(line)
         kind = record.get("type")
         if kind == "system":
             yield from self._system(record)
@@ -51,18 +61,18 @@ class Stream:
         elif kind == "user":
             yield self._user(record)
         elif kind == "rate_limit_event":
-            yield from self._limits(json_fields.obj(record.get("rate_limit_info")))
+            yield from self._limits(get_object(record, "rate_limit_info"))
         elif kind == "result":
             yield from self._result(record)
 
     def _system(self, record: Json) -> Iterator[Event]:
-        subtype, task = record.get("subtype"), json_fields.text(record.get("task_id"))
+        subtype, task = record.get("subtype"), get_str(record, "task_id")
         if subtype == "init":
             self._model, source = (
-                json_fields.text(record.get("model")),
-                json_fields.text(record.get("apiKeySource")),
+                get_str(record, "model"),
+                get_str(record, "apiKeySource"),
             )
-            self._version = json_fields.text(record.get("claude_code_version"))
+            self._version = get_str(record, "claude_code_version")
             self._next_request = {"": time.monotonic()}
             yield (
                 events.Started(models.family(self._model)) if source in _NOT_A_KEY else events.Billed(source)
@@ -75,8 +85,8 @@ class Stream:
         elif subtype == "informational" and not record.get("parent_tool_use_id"):
             self._heed_sign_of_point(record)
         elif subtype == "permission_denied":
-            known = self._denials.get(json_fields.text(record.get("tool_use_id")))
-            yield known or _denial(json_fields.text(record.get("tool_name")), {})
+            known = self._denials.get(get_str(record, "tool_use_id"))
+            yield known or _denial(get_str(record, "tool_name"), {})
         elif subtype == "task_started" and record.get("task_type") != "local_bash":
             self._background.add(task)
         elif subtype == "task_notification":
@@ -89,34 +99,32 @@ class Stream:
         self._seen_point = seen_point.after_record(self._seen_point, self._expected(0), record, self._env)
 
     def _expected(self, tokens: int) -> int:
-        return self._expected_point(Usage(tokens, 0, self._model, None, self._version))
+        return self._expected_point(ContextUsage(tokens, 0, self._model, None, self._version))
 
     def _assistant(self, record: Json) -> Iterator[Event]:
-        message, main = json_fields.obj(record.get("message")), not record.get("parent_tool_use_id")
+        message, main = get_object(record, "message"), not record.get("parent_tool_use_id")
         if record.get("error") or message.get("model") == "<synthetic>":
-            self._error = json_fields.text(record.get("error")) if main else self._error
-            yield from self._limits(
-                json_fields.obj(json_fields.obj(record.get("api_error_params")).get("rate_limit_info"))
-            )
+            self._error = get_str(record, "error") if main else self._error
+            yield from self._limits(get_object(record.get("api_error_params"), "rate_limit_info"))
             return
-        reply = json_fields.text(message.get("id"))
+        reply = get_str(message, "id")
         self._last_request = self._next_request.get(_thread(record))
         if main and (reply != self._reply or not reply):  # There is a record for each block of a reply.
             self._reply, self._error, self._awaited = reply, "", set()
-            tokens = compaction.context_tokens(json_fields.obj(message.get("usage")))
+            tokens = compaction.context_tokens(get_object(message, "usage"))
             yield events.Replied(tokens, seen_point.in_force(self._seen_point, self._expected(tokens)))
         yield Event()
-        for block in map(json_fields.obj, json_fields.items(message.get("content"))):
+        for block in get_objects(message, "content"):
             if block.get("type") == "tool_use":
                 yield self._call(block, main)
-            elif main and (said := json_fields.text(block.get("text"))):
+            elif main and (said := get_str(block, "text")):
                 yield events.Said(said)
 
     def _call(self, block: Json, main: bool) -> events.Called:
         call, tool, arguments = (
-            json_fields.text(block.get("id")),
-            json_fields.text(block.get("name")),
-            json_fields.obj(block.get("input")),
+            get_str(block, "id"),
+            get_str(block, "name"),
+            get_object(block, "input"),
         )
         if main:
             self._awaited.add(call)
@@ -126,16 +134,14 @@ class Stream:
         return events.Called(tool, _detail(arguments))
 
     def _user(self, record: Json) -> Event:
-        blocks = map(
-            json_fields.obj, json_fields.items(json_fields.obj(record.get("message")).get("content"))
-        )
+        blocks = get_objects(record.get("message"), "content")
         self._next_request[_thread(record)] = time.monotonic()
-        returned = self._awaited & {json_fields.text(block.get("tool_use_id")) for block in blocks}
+        returned = self._awaited & {get_str(block, "tool_use_id") for block in blocks}
         self._awaited -= returned
         return events.Returned() if returned and not self._awaited else Event()
 
     def _limits(self, info: Json) -> Iterator[Event]:
-        limit, resets_at = json_fields.text(info.get("rateLimitType")), times.moment(info.get("resetsAt"))
+        limit, resets_at = get_str(info, "rateLimitType"), times.moment(info.get("resetsAt"))
         if figures := limits.figures(info):
             yield events.Measured(figures, self._age(info))
         model = limits.model_of(limit)
@@ -153,22 +159,16 @@ class Stream:
         return time.monotonic() - self._last_request
 
     def _result(self, record: Json) -> Iterator[Event]:
-        for denied in map(json_fields.obj, json_fields.items(record.get("permission_denials"))):
-            yield _denial(
-                json_fields.text(denied.get("tool_name")), json_fields.obj(denied.get("tool_input"))
-            )
-        errors = map(json_fields.text, json_fields.items(record.get("errors")))
-        message = (
-            json_fields.text(record.get("result"))
-            or "; ".join(errors)
-            or json_fields.text(record.get("subtype"))
-        )
-        cost = json_fields.number(record.get("total_cost_usd"))
+        for denied in get_objects(record, "permission_denials"):
+            yield _denial(get_str(denied, "tool_name"), get_object(denied, "tool_input"))
+        errors = map(as_str, get_list(record, "errors"))
+        message = get_str(record, "result") or "; ".join(errors) or get_str(record, "subtype")
+        cost = get_number(record, "total_cost_usd")
         yield events.Finished(self._fault(record), message, cost, bool(self._background))
 
     def _fault(self, result: Json) -> str | None:
         """`subtype` is "success" even after an API error."""
-        status, subtype = json_fields.count(result.get("api_error_status")), result.get("subtype")
+        status, subtype = get_count(result, "api_error_status"), result.get("subtype")
         if subtype == "error_max_budget_usd":
             return events.BUDGET
         if not result.get("is_error") or subtype == "error_max_turns":
@@ -187,13 +187,11 @@ class Stream:
 
 def _thread(record: Json) -> str:
     """Return the call that started the record's subagent, or nothing for the main thread."""
-    return json_fields.text(record.get("parent_tool_use_id"))
+    return get_str(record, "parent_tool_use_id")
 
 
 def _detail(arguments: Json) -> str:
-    return text.one_line(
-        next(filter(None, (json_fields.text(arguments.get(name)) for name in _DETAILS)), ""), 120
-    )
+    return text.one_line(next(filter(None, (get_str(arguments, name) for name in _DETAILS)), ""), 120)
 
 
 def _denial(tool: str, arguments: Json) -> events.Denied:

@@ -7,9 +7,14 @@ import re
 from collections.abc import Callable
 
 from tower.clients.hook_protocol import ToolCall
-from tower.core import json_fields
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    as_list,
+    as_object,
+    as_str,
+    get_str,
+)
 
 _ASKED_FOR = ("Read", "Agent", "Task", "TaskOutput", "Skill")
 _TEXT_FIELDS = {"Grep": "content", "WebFetch": "result"}
@@ -30,28 +35,26 @@ def of(call: ToolCall) -> Output | None:
         return None
     if call.name.startswith("mcp__"):
         return _mcp(call.result)
-    result = json_fields.obj(call.result)
+    result = as_object(call.result)
     if call.name == "Bash":
-        return None if result.get("isImage") else _bash(result, json_fields.text(call.input.get("command")))
-    if text := json_fields.text(result.get(field := _TEXT_FIELDS.get(call.name, ""))):
+        return None if result.get("isImage") else _bash(result, get_str(call.input, "command"))
+    if text := as_str(result.get(field := _TEXT_FIELDS.get(call.name, ""))):
         return Output(text, lambda new: result | {field: new})
-    if items := json_fields.items(result.get(field := _LIST_FIELDS.get(call.name, ""))):
+    if items := as_list(result.get(field := _LIST_FIELDS.get(call.name, ""))):
         return Output("\n".join(map(_as_text, items)), lambda new: result | {field: [new]})
     return None
 
 
 def _bash(result: Json, command: str) -> Output:
-    text = "\n".join(
-        filter(None, (json_fields.text(result.get("stdout")), json_fields.text(result.get("stderr"))))
-    )
+    text = "\n".join(filter(None, (get_str(result, "stdout"), get_str(result, "stderr"))))
     rest = {name: value for name, value in result.items() if not name.startswith("persistedOutput")}
-    saved_in = json_fields.text(result.get("persistedOutputPath"))
+    saved_in = get_str(result, "persistedOutputPath")
     return Output(text, lambda new: rest | {"stdout": new, "stderr": ""}, saved_in, command)
 
 
 def _mcp(result: object) -> Output:
-    if isinstance(result, list) and all("type" in json_fields.obj(block) for block in result):
-        texts = [json_fields.text(block.get("text")) for block in result if block["type"] == "text"]
+    if isinstance(result, list) and all("type" in as_object(block) for block in result):
+        texts = [get_str(block, "text") for block in result if block["type"] == "text"]
         others = [block for block in result if block["type"] != "text"]
         return Output("\n".join(texts), lambda new: [{"type": "text", "text": new}, *others])
     text = _as_text(result)

@@ -8,11 +8,18 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tower.clients.claude import compaction, home, limits, seen_point
-from tower.core import json_fields, times
+from tower.core import times
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    as_object,
+    get_count,
+    get_object,
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Refusal
-from tower.core.session_state import Usage
+from tower.core.session_state import ContextUsage
 from tower.store import files
 
 _TAIL = 16 * 2**20
@@ -25,10 +32,10 @@ _REPLIES_CHECKED = 4
 _CHECKED_TAIL = 2**20
 
 
-class Tail(NamedTuple):
+class LastReply(NamedTuple):
     """The last reply, and the refusal that followed it, if one did."""
 
-    usage: Usage | None = None
+    usage: ContextUsage | None = None
     reply: bytes = b""
     refusal: Refusal | None = None
 
@@ -52,14 +59,14 @@ def size_of(path: str) -> int:
 
 def wait_for_reply(
     transcript: str, subagent: str, tool_ids: list[str], stalled_at: int | None
-) -> tuple[Tail, int | None]:
+) -> tuple[LastReply, int | None]:
     """Wait for the reply that called these tools. Return the tail, and the file's size if it never came.
 
     A file that is still `stalled_at` the same size as after the last vain wait is not waited for again.
     """
     awaited = [tool_id.encode("utf-8", "replace") for tool_id in tool_ids if tool_id]
     deadline = time.monotonic() + _LAG
-    read_size, found = 0, Tail()
+    read_size, found = 0, LastReply()
     while True:
         path = path_of(transcript, subagent)
         size = size_of(path)
@@ -83,27 +90,27 @@ def wait_for_refusal(transcript: str, subagent: str, after: float) -> Refusal | 
     return None
 
 
-def tail(path: str, *, main: bool) -> Tail:
+def tail(path: str, *, main: bool) -> LastReply:
     """Read backwards to the last reply. The reply of an API error counts zero, and is passed over."""
     if not os.path.isfile(path):
-        return Tail()
+        return LastReply()
     refusal = None
     with files.open_regular(path) as file:
         for line in files.lines_backwards(file, _TAIL, _LONGEST_REPLY):
             if b'"usage"' not in line and b'"compact_boundary"' not in line:
                 continue
-            record = json_fields.parse(line)
+            record = parse_object(line)
             if record.get("subtype") == "compact_boundary":
                 break
             if record.get("type") != "assistant" or (main and record.get("isSidechain")):
                 continue
             if usage := _usage(record):
-                return Tail(usage, line, refusal)
+                return LastReply(usage, line, refusal)
             refusal = refusal or _refusal(record)
-    return Tail(refusal=refusal)
+    return LastReply(refusal=refusal)
 
 
-def next_reply_at_most(path: str, *, main: bool) -> Usage | None:
+def next_reply_at_most(path: str, *, main: bool) -> ContextUsage | None:
     """Return the most that the context can be in the reply that has not reached the file yet.
 
     All that went into its request is on file: the reply before it, and the results since, in which a token
@@ -111,8 +118,8 @@ def next_reply_at_most(path: str, *, main: bool) -> Usage | None:
     """
     if not os.path.isfile(path):
         return None
-    bounds: list[Usage] = []
-    following: Usage | None = None
+    bounds: list[ContextUsage] = []
+    following: ContextUsage | None = None
     for usage, added in islice(_replies_backwards(path, main), _REPLIES_CHECKED):
         bound = usage._replace(tokens=usage.tokens + added + _UNRECORDED)
         if following and following.tokens > bound.tokens:
@@ -122,7 +129,7 @@ def next_reply_at_most(path: str, *, main: bool) -> Usage | None:
     return bounds[0] if len(bounds) == _REPLIES_CHECKED else None
 
 
-def _replies_backwards(path: str, main: bool) -> Iterator[tuple[Usage, int]]:
+def _replies_backwards(path: str, main: bool) -> Iterator[tuple[ContextUsage, int]]:
     """Yield each reply since the last compaction, with its output tokens plus the bytes filed after it."""
     added = 0
     last_id = None
@@ -130,8 +137,8 @@ def _replies_backwards(path: str, main: bool) -> Iterator[tuple[Usage, int]]:
         for line in files.lines_backwards(file, _CHECKED_TAIL):
             if b'"compact_boundary"' in line:
                 return
-            record = json_fields.parse(line) if b'"usage"' in line else {}
-            message = json_fields.obj(record.get("message"))
+            record = parse_object(line) if b'"usage"' in line else {}
+            message = get_object(record, "message")
             is_own_reply = record.get("type") == "assistant" and not (main and record.get("isSidechain"))
             usage = _usage(record) if is_own_reply else None
             if usage is None:
@@ -139,7 +146,7 @@ def _replies_backwards(path: str, main: bool) -> Iterator[tuple[Usage, int]]:
             elif last_id is None or message.get("id") != last_id:  # Each block of a reply has a record.
                 yield (
                     usage,
-                    added + json_fields.count(json_fields.obj(message.get("usage")).get("output_tokens")),
+                    added + get_count(message.get("usage"), "output_tokens"),
                 )
                 added = 0
                 last_id = message.get("id")
@@ -153,31 +160,29 @@ def signs_of_point(path: str, start: int) -> list[Json]:
     with files.open_regular(path) as file:
         lines = files.lines_backwards(file, min(unread + 1, _TAIL), _LONGEST_REPLY)
         signs = [line for line in lines if any(marker in line for marker in seen_point.MARKERS)]
-    return [json_fields.parse(line) for line in reversed(signs)]
+    return [parse_object(line) for line in reversed(signs)]
 
 
-def _usage(record: Json) -> Usage | None:
-    message = json_fields.obj(record.get("message"))
-    tokens = compaction.context_tokens(json_fields.obj(message.get("usage")))
+def _usage(record: Json) -> ContextUsage | None:
+    message = get_object(record, "message")
+    tokens = compaction.context_tokens(get_object(message, "usage"))
     if not tokens:
         return None
-    model = json_fields.text(record.get("requestedModel")) or json_fields.text(message.get("model"))
-    return Usage(
+    model = get_str(record, "requestedModel") or get_str(message, "model")
+    return ContextUsage(
         tokens=tokens,
         at=times.moment(record.get("timestamp")) or 1,
         model=model[:100],
-        client_version=json_fields.text(record.get("version"))[:40],
+        client_version=get_str(record, "version")[:40],
     )
 
 
 def _refusal(record: Json) -> Refusal | None:
     """With no reset, a rejection is a plain 429 and no refusal."""
-    info = json_fields.obj(
-        json_fields.obj(record.get("apiErrorParams")).get("rate_limit_info") or record.get("quotaLimits")
-    )
+    info = as_object(get_object(record, "apiErrorParams").get("rate_limit_info") or record.get("quotaLimits"))
     resets_at = times.moment(info.get("resetsAt"))
     seen_at = times.moment(record.get("timestamp"))
     if info.get("status") != "rejected" or not resets_at or not seen_at:
         return None
-    limit = json_fields.text(info.get("rateLimitType"))[:100] or "unknown"
+    limit = get_str(info, "rateLimitType")[:100] or "unknown"
     return Refusal(limit, resets_at, seen_at, limits.model_of(limit))

@@ -13,10 +13,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tower.clients.claude import auth, control, home, limits
-from tower.clients.lookups import Known, Question
-from tower.core import json_fields, merge, quota, times
+from tower.clients.lookups import LookupResult, Question
+from tower.core import merge, quota, times
 from tower.core.errors import TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    as_object,
+    get_number,
+    get_object,
+    get_objects,
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Account, Figure, Reading
 from tower.store import cache, files, locks, paths, state, state_format
 from tower.store.config import Config
@@ -30,7 +38,7 @@ def may_ask(account: Account, config: Config) -> bool:
     """A config with a fault may be meant to turn the lookup off. A client with only a token cannot answer."""
     in_doubt = config.problems and config.sources[SWITCH] == "default"
     return bool(
-        config[SWITCH] and not in_doubt and shutil.which(home.NAME) and home.has_stored_login(account)
+        config.claude_lookup and not in_doubt and shutil.which(home.NAME) and home.has_stored_login(account)
     )
 
 
@@ -38,7 +46,7 @@ def question(account: Account) -> Question:
     return Question(cache.path(account, "usage"), lambda _: _ask_and_store(account), _LIFE)
 
 
-def readings(known: Known) -> dict[str, Reading]:
+def readings(known: LookupResult) -> dict[str, Reading]:
     return state_format.readings(known.answer)
 
 
@@ -54,28 +62,26 @@ def figures(rate_limits: Json) -> dict[str, Figure]:
 
 def _entries(rate_limits: Json) -> Iterator[tuple[str | None, Json]]:
     for limit, entry in rate_limits.items():
-        yield limits.window_of(limit), json_fields.obj(entry)
-    for entry in map(json_fields.obj, json_fields.items(rate_limits.get("model_scoped"))):
-        yield limits.window_of_scope(json_fields.text(entry.get("display_name"))), entry
+        yield limits.window_of(limit), as_object(entry)
+    for entry in get_objects(rate_limits, "model_scoped"):
+        yield limits.window_of_scope(get_str(entry, "display_name")), entry
 
 
 def _ask_and_store(account: Account) -> Json:
     """Ask, and pass the figures on to the hooks through the state file."""
     began = time.time()
     answer = control.ask(_REQUEST, os.sep, auth.environment_of(account))
-    found = figures(json_fields.obj(answer.get("rate_limits")))
+    found = figures(get_object(answer, "rate_limits"))
     if home.account_named(account.name) != account:
         raise TowerError("the login changed while Claude Code was being asked")
     fetched_at = min(began, _fetched_at(account) or began)
     with suppress(locks.Busy, paths.UnusableFolder), state.editing(began) as current:
-        current.believe(account, found, fetched_at)
-    return state_format.readings_json(merge.believe({}, found, fetched_at))
+        current.accept(account, found, fetched_at)
+    return state_format.readings_json(merge.accept({}, found, fetched_at))
 
 
 def _fetched_at(account: Account) -> float | None:
     """Return when the client last fetched the usage from its server, by its own record."""
-    profile = json_fields.parse(files.read_bytes(home.profile_path(account.name)) or b"")
-    milliseconds = json_fields.number(
-        json_fields.obj(profile.get("cachedUsageUtilization")).get("fetchedAtMs")
-    )
+    profile = parse_object(files.read_bytes(home.profile_path(account.name)) or b"")
+    milliseconds = get_number(profile.get("cachedUsageUtilization"), "fetchedAtMs")
     return times.moment(milliseconds / 1000) if milliseconds else None

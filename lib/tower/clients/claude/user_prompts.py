@@ -8,6 +8,12 @@ from collections.abc import Iterator
 from tower.clients.claude import history
 from tower.clients.hook_protocol import Past
 from tower.core import json_fields, text
+from tower.core.json_fields import (
+    as_str,
+    get_object,
+    get_str,
+    parse_object,
+)
 from tower.store import files
 
 _NOT_TYPED = ("[Request interrupted", "Stop hook feedback")
@@ -30,7 +36,7 @@ class _Branches:
             self._answered[self._last[0]], self._child = self._last[1], b""
 
     def add(self, prompt: json_fields.Json) -> tuple[str, bool]:
-        parent, own = json_fields.text(prompt.get("parentUuid")), json_fields.text(prompt.get("uuid"))
+        parent, own = get_str(prompt, "parentUuid"), get_str(prompt, "uuid")
         if parent and own:
             self._last, self._child = (parent, own), f'"parentUuid":"{own}"'.encode("utf-8", "replace")
         return parent, self._answered.get(parent, own) != own
@@ -42,7 +48,7 @@ def past(transcript: str, mentioning: str) -> Iterator[Past]:
         if line.startswith(_BOOKKEEPING):
             continue
         branches.notice(line)
-        record = json_fields.parse(line) if _may_matter(line, mention, bool(asked)) else {}
+        record = parse_object(line) if _may_matter(line, mention, bool(asked)) else {}
         if not record or record.get("isSidechain"):
             continue
         for entry in history.entries_in(record):
@@ -50,7 +56,7 @@ def past(transcript: str, mentioning: str) -> Iterator[Past]:
                 yield Past(_prompt(entry.text), True, *branches.add(record))
             elif entry.kind == history.RESULT:
                 yield from map(Past, _answers(record) if entry.call in asked else ())
-                yield Past(json_fields.text(record.get("userFeedback")))  # Typed in refusing a tool.
+                yield Past(get_str(record, "userFeedback"))  # Typed in refusing a tool.
             elif entry.tool == _ASKING:
                 asked.add(entry.call)
             elif entry.kind == history.CALL and entry.tool not in _READ_ONLY and mentioning in entry.text:
@@ -75,8 +81,5 @@ def _prompt(words: str) -> str:
 
 
 def _answers(record: json_fields.Json) -> list[str]:
-    given = json_fields.obj(json_fields.obj(record.get("toolUseResult")).get("answers"))
-    return [
-        f'(to your question "{text.one_line(it, 150)}") {json_fields.text(answer)}'
-        for it, answer in given.items()
-    ]
+    given = get_object(record.get("toolUseResult"), "answers")
+    return [f'(to your question "{text.one_line(it, 150)}") {as_str(answer)}' for it, answer in given.items()]

@@ -10,6 +10,10 @@ from tower.clients.agent import Launch, Setup
 from tower.clients.codex import compaction, config, home, hooks, recent, rollout, stream
 from tower.core import json_fields
 from tower.core.errors import Status, TowerError
+from tower.core.json_fields import (
+    get_count,
+    get_str,
+)
 from tower.core.loop_terms import Terms
 from tower.core.quota import Account, Reading
 
@@ -29,7 +33,7 @@ class Codex:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._given = setup, setup.arguments
         self._keyed_login = False
-        chosen = [json_fields.text(self._config().get("model")), *agent.values(self._given, "-m", "--model")]
+        chosen = [get_str(self._config(), "model"), *agent.values(self._given, "-m", "--model")]
         self.model = chosen[-1] or None
 
     def inspect(self) -> list[str]:
@@ -52,7 +56,7 @@ class Codex:
         return []
 
     def billing(self) -> str | None:
-        provider = json_fields.text(self._config().get("model_provider"))
+        provider = get_str(self._config(), "model_provider")
         if provider not in ("", "openai"):
             return f'model_provider = "{provider}"'
         if "--oss" in self._given:
@@ -82,9 +86,9 @@ class Codex:
 
     def launch(self, terms: Terms, budget: float | None) -> Launch:
         env = os.environ | terms.environment()
-        if limit := json_fields.count(self._config().get(compaction.LIMIT_SETTING)):
+        if limit := get_count(self._config(), compaction.LIMIT_SETTING):
             env[compaction.TOLD_VARIABLE] = str(limit)
-        reader = stream.Stream(lambda window: compaction.point(window, env), bool(self.model))
+        reader = stream.CodexStream(lambda window: compaction.point(window, env), bool(self.model))
         return Launch([home.NAME, "exec", *self._defaults(), *self._given, "-"], env, reader)
 
     def _defaults(self) -> list[str]:

@@ -7,9 +7,12 @@ import sys
 
 from tower.clients import agent
 from tower.clients.codex import home
-from tower.core import json_fields
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    as_str,
+    get_object,
+)
 from tower.store import files
 
 if sys.version_info >= (3, 11):
@@ -23,9 +26,9 @@ def in_force(project: str, arguments: list[str]) -> Json:
     flags = dict(map(_override, agent.values(arguments, "-c", "--config")))
     users = _read(os.path.join(home.config_dir(), "config.toml"))
     chosen = [users.get("profile"), flags.get("profile"), *agent.values(arguments, "-p", "--profile")]
-    profile = next(filter(None, map(json_fields.text, reversed(chosen))), "")
+    profile = next(filter(None, map(as_str, reversed(chosen))), "")
     if profile:
-        users |= json_fields.obj(json_fields.obj(users.get("profiles")).get(profile))
+        users |= get_object(users.get("profiles"), profile)
         users |= _read(os.path.join(home.config_dir(), f"{profile}.config.toml"))
     projects = _read(os.path.join(project, ".codex", "config.toml"))
     projects.pop("model_provider", None)  # Codex lets no project choose that.

@@ -7,7 +7,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from tower.core import json_fields, text
+from tower.core import text
+from tower.core.json_fields import (
+    as_str,
+)
 from tower.core.quota import Account
 from tower.store import files
 
@@ -70,4 +73,4 @@ def rollout_folders(folder: str) -> list[str]:
 
 def plan_title(plan: object) -> str | None:
     """`Edu plus` from `edu_plus`. The set of plans is open."""
-    return None if plan == "unknown" else json_fields.text(plan).replace("_", " ").capitalize() or None
+    return None if plan == "unknown" else as_str(plan).replace("_", " ").capitalize() or None

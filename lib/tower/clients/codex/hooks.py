@@ -7,10 +7,15 @@ from collections.abc import Callable, Iterator
 
 from tower.clients import hook_protocol
 from tower.clients.codex import compaction, home, rollout
-from tower.clients.hook_protocol import Call, Past, Sighting
-from tower.core import json_fields
-from tower.core.json_fields import Json
-from tower.core.session_state import Marks, Usage
+from tower.clients.hook_protocol import HookCall, Past, TranscriptTail
+from tower.core.json_fields import (
+    Json,
+    get_object,
+    get_objects,
+    get_str,
+    parse_object,
+)
+from tower.core.session_state import ContextUsage, SessionState
 from tower.store import files
 
 NAME, TITLE = home.NAME, home.TITLE
@@ -18,21 +23,21 @@ RULES_IN_PROMPT = True
 account = home.account
 
 
-def read(payload: Json) -> Call:
+def read(payload: Json) -> HookCall:
     return hook_protocol.read(payload, "", "turn_id", [payload])
 
 
-def sight(call: Call, stalled_at: int | None, is_news: Callable[[Usage], bool]) -> Sighting:
+def sight(call: HookCall, stalled_at: int | None, is_news: Callable[[ContextUsage], bool]) -> TranscriptTail:
     """This is one reply behind: Codex records a reply's figures only after its tools and their hooks."""
     records = rollout.backwards(call.transcript) if os.path.isfile(call.transcript) else iter(())
     last = next((record for record in records if record.context_tokens), None)
     if last is None:
-        return Sighting()
-    usage = Usage(last.context_tokens or 0, last.at, window=last.context_window)
-    return Sighting(usage, figures=None if last.pool else last.figures)
+        return TranscriptTail()
+    usage = ContextUsage(last.context_tokens or 0, last.at, window=last.context_window)
+    return TranscriptTail(usage, figures=None if last.pool else last.figures)
 
 
-def compaction_point(call: Call, usage: Usage, marks: Marks) -> int:
+def compaction_point(call: HookCall, usage: ContextUsage, marks: SessionState) -> int:
     return compaction.point(usage.window, os.environ)
 
 
@@ -44,19 +49,19 @@ def own_rules(project: str, folder: str) -> list[str]:
     return [path for paths in choices if (path := next(filter(os.path.isfile, paths), None))]
 
 
-def past(call: Call, mentioning: str) -> Iterator[Past]:
+def past(call: HookCall, mentioning: str) -> Iterator[Past]:
     for line in files.skim(call.transcript):
         if b'"UserMessage"' in line or b'"user_message"' in line or mentioning.encode() in line:
-            event = json_fields.obj(json_fields.parse(line).get("payload"))
-            item = json_fields.obj(event.get("item"))
+            event = get_object(parse_object(line), "payload")
+            item = get_object(event, "item")
             if event.get("type") == "user_message":
-                yield Past(json_fields.text(event.get("message")))
+                yield Past(get_str(event, "message"))
             elif event.get("type") == "item_completed" and item.get("type") == "UserMessage":
-                parts = map(json_fields.obj, json_fields.items(item.get("content")))
-                yield Past("\n".join(json_fields.text(part.get("text")) for part in parts))
+                parts = get_objects(item, "content")
+                yield Past("\n".join(get_str(part, "text") for part in parts))
             elif event.get("type") in ("function_call", "custom_tool_call"):
                 yield Past(
-                    json_fields.text(event.get("arguments")) or json_fields.text(event.get("input")),
+                    get_str(event, "arguments") or get_str(event, "input"),
                     typed=False,
                 )
 

@@ -9,9 +9,15 @@ import time
 from collections.abc import Callable, Iterator
 
 from tower.clients.codex import home, limit_message, rollout
-from tower.core import events, json_fields, text
+from tower.core import events, text
 from tower.core.events import Event
-from tower.core.json_fields import Json
+from tower.core.json_fields import (
+    Json,
+    get_list,
+    get_object,
+    get_str,
+    parse_object,
+)
 from tower.core.quota import Figure
 from tower.store import files
 
@@ -22,7 +28,7 @@ _PASSING = re.compile(
 )
 
 
-class Stream:
+class CodexStream:
     def __init__(self, point: Callable[[int | None], int], model_was_chosen: bool) -> None:
         self._point, self._model_was_chosen = point, model_was_chosen
         self._thread = self._path = ""
@@ -31,17 +37,17 @@ class Stream:
         self._pool: str | None = None
 
     def take(self, line: bytes) -> Iterator[Event]:
-        record = json_fields.parse(line)
-        kind, item = record.get("type"), json_fields.obj(record.get("item"))
+        record = parse_object(line)
+        kind, item = record.get("type"), get_object(record, "item")
         yield from self.poll()
         if kind == "thread.started":
-            self._thread = json_fields.text(record.get("thread_id"))
+            self._thread = get_str(record, "thread_id")
         elif kind == "error":  # Not final: "Reconnecting...", or the echo of a failure that follows.
             yield events.Retrying()
         elif kind == "turn.completed":
             yield events.Finished()
         elif kind == "turn.failed":
-            yield from self._failure(json_fields.text(json_fields.obj(record.get("error")).get("message")))
+            yield from self._failure(get_str(record.get("error"), "message"))
         elif item and item.get("type") != "error":
             yield _item(item, started=kind == "item.started")
 
@@ -57,7 +63,7 @@ class Stream:
                 self._position = file.tell()
                 if record := rollout.parse(line):
                     yield from self._recorded(record)
-                elif b'"compacted"' in line[:200] and json_fields.parse(line).get("type") == "compacted":
+                elif b'"compacted"' in line[:200] and parse_object(line).get("type") == "compacted":
                     yield events.Compacted()
 
     def _find(self) -> str:
@@ -70,7 +76,7 @@ class Stream:
             (it for day in days for it in glob.glob(os.path.join(glob.escape(sessions), day, name))), ""
         )
 
-    def _recorded(self, record: rollout.Record) -> Iterator[Event]:
+    def _recorded(self, record: rollout.UsageRecord) -> Iterator[Event]:
         """A reply is recorded once its tools have returned."""
         if record.refusal:
             yield self._refusal(record.refusal, record.at)
@@ -110,16 +116,12 @@ class Stream:
 
 
 def _item(item: Json, started: bool) -> Event:
-    kind = json_fields.text(item.get("type"))
+    kind = get_str(item, "type")
     if kind == "agent_message":
-        return events.Said(json_fields.text(item.get("text")))
+        return events.Said(get_str(item, "text"))
     if kind == "command_execution" and started:
-        return events.Called(
-            "Shell", text.one_line(re.sub(r"^\S+ -l?c ", "", json_fields.text(item.get("command"))), 120)
-        )
+        return events.Called("Shell", text.one_line(re.sub(r"^\S+ -l?c ", "", get_str(item, "command")), 120))
     if kind == "file_change" and not started:
-        changed = (
-            json_fields.text(json_fields.obj(it).get("path")) for it in json_fields.items(item.get("changes"))
-        )
+        changed = (get_str(it, "path") for it in get_list(item, "changes"))
         return events.Called("Edit", text.one_line(" ".join(changed), 120))
-    return events.Called(kind, text.one_line(json_fields.text(item.get("tool")), 120)) if started else Event()
+    return events.Called(kind, text.one_line(get_str(item, "tool"), 120)) if started else Event()

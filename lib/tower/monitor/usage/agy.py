@@ -5,8 +5,8 @@ from __future__ import annotations
 import shutil
 import time
 
-from tower.clients.agy import lookup, reply
-from tower.clients.lookups import DoNotRetry, Known, Question
+from tower.clients.agy import lookup
+from tower.clients.lookups import DoNotRetry, LookupResult, Question
 from tower.core import merge, times
 from tower.core.errors import TowerError
 from tower.core.json_fields import Json
@@ -25,7 +25,7 @@ def look(account: Account, sources: Sources) -> list[Row]:
     question = Question(cache.path(account, "usage"), _ask, _LIFE)
     if advice := _why_not_ask(sources.config):
         last_failure = sources.lookups.last(question).failure if shutil.which(lookup.NAME) else None
-        known = Known({}, failure=last_failure)
+        known = LookupResult({}, failure=last_failure)
     else:
         known = sources.lookups.get(question)
     plan = sources.plan(account)
@@ -50,7 +50,7 @@ def look(account: Account, sources: Sources) -> list[Row]:
 def _why_not_ask(settings: config.Config) -> str | None:
     if not shutil.which(lookup.NAME):
         return f"Not installed ({lookup.HOW_TO_GET})."
-    if not settings[_SWITCH]:
+    if not settings.agy_lookup:
         return f"The lookup is off; `tower config set {_SWITCH} true` turns it on."
     if settings.problems and settings.sources[_SWITCH] == "default":
         return "Not asked until Tower's config is mended, since it may be meant to turn the lookup off."
@@ -60,20 +60,20 @@ def _why_not_ask(settings: config.Config) -> str | None:
 def _ask(before: Json) -> Json:
     try:
         pools = lookup.usage()
-    except reply.SpentQuota as spent:
+    except lookup.SpentQuota as spent:
         _switch_off(spent)
         raise
     now, answer, steps = time.time(), {}, []
     for pool, figures in pools.items():
         old = state_format.readings(before.get(pool))
-        new = {window: it for window, it in merge.believe(old, figures, now).items() if window in figures}
+        new = {window: it for window, it in merge.accept(old, figures, now).items() if window in figures}
         answer[pool] = state_format.readings_json(new)
         steps += rows.steps(ACCOUNT, pool, old, new)
     quota_history.add(steps)
     return answer
 
 
-def _switch_off(spent: reply.SpentQuota) -> None:
+def _switch_off(spent: lookup.SpentQuota) -> None:
     try:
         config.write(config.user_file(), _SWITCH, False)
     except (OSError, TowerError) as error:

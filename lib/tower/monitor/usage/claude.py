@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 
 from tower.clients.claude import auth, home, usage_lookup
-from tower.clients.lookups import Known
+from tower.clients.lookups import LookupResult
 from tower.core import merge, quota
 from tower.core.errors import TowerError
 from tower.core.quota import Account
@@ -40,15 +40,15 @@ def look(folder_account: Account, sources: Sources) -> list[Row]:
     return [main, *pools]
 
 
-def _lookup(account: Account, sources: Sources) -> Known:
+def _lookup(account: Account, sources: Sources) -> LookupResult:
     """A script that wants only the percentage, and so no plans, is not kept waiting for the client."""
     if not usage_lookup.may_ask(account, sources.config):
-        return Known({})
+        return LookupResult({})
     question = usage_lookup.question(account)
     return sources.lookups.get(question) if sources.wants_plans else sources.lookups.last(question)
 
 
-def _failure(state_problem: str | None, known: Known) -> str | None:
+def _failure(state_problem: str | None, known: LookupResult) -> str | None:
     if state_problem:
         return f"{state_problem[0].upper()}{state_problem[1:]}. Set TOWER_STATE_DIR to a folder of your own."
     return known.failure and f"The models' own weekly windows are UNKNOWN: {known.failure}."

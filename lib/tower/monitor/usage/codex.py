@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 
 from tower.clients.codex import app_server, home, limit_message
-from tower.clients.codex.rollout import Record
+from tower.clients.codex.rollout import UsageRecord
 from tower.core import merge, quota, times
 from tower.core.quota import Account, Reading, Refusal
 from tower.monitor.usage import rollouts, rows
@@ -21,7 +21,7 @@ _OPEN_ENDED_REFUSAL_SHOWN = times.DAY
 class Pools:
     """Every session's records, replayed in order of time."""
 
-    def __init__(self, account: Account, sessions: list[list[Record]]) -> None:
+    def __init__(self, account: Account, sessions: list[list[UsageRecord]]) -> None:
         self.readings: dict[str | None, dict[str, Reading]] = {None: {}}
         self.refusals: dict[str | None, Refusal] = {}
         self.steps: list[quota_history.Step] = []
@@ -34,7 +34,7 @@ class Pools:
             elif not (repeat and self._overtaken(record)):
                 self._believe(record)
 
-    def _overtaken(self, record: Record) -> bool:
+    def _overtaken(self, record: UsageRecord) -> bool:
         """Codex repeats its last figures when it has no new ones, by when another session may know better."""
         known = self.readings.get(record.pool, {})
         return any(
@@ -42,9 +42,9 @@ class Pools:
             for window, figure in record.figures.items()
         )
 
-    def _believe(self, record: Record) -> None:
+    def _believe(self, record: UsageRecord) -> None:
         before = self.readings.get(record.pool, {})
-        merged = merge.believe(before, record.figures, record.at)
+        merged = merge.accept(before, record.figures, record.at)
         after = {window: merged[window] for window in record.figures}  # A plan can lose a window.
         after |= {window: Reading(*figure, record.at) for window, figure in record.other_figures.items()}
         self.readings[record.pool] = after
@@ -63,8 +63,8 @@ class Pools:
         self.refusals[said.model] = Refusal(limit, resets_at, at, said.model)
 
 
-def _with_repeats(session: list[Record]) -> Iterator[tuple[Record, bool]]:
-    last: dict[str | None, Record] = {}
+def _with_repeats(session: list[UsageRecord]) -> Iterator[tuple[UsageRecord, bool]]:
+    last: dict[str | None, UsageRecord] = {}
     for record in session:
         yield record, record.pool in last and last[record.pool].figures == record.figures
         last[record.pool] = record

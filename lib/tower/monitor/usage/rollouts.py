@@ -7,9 +7,13 @@ from itertools import groupby, islice
 from typing import Any
 
 from tower.clients.codex import home, recent, rollout
-from tower.clients.codex.rollout import Record
-from tower.core import json_fields, times
-from tower.core.json_fields import Json
+from tower.clients.codex.rollout import UsageRecord
+from tower.core import times
+from tower.core.json_fields import (
+    Json,
+    get_number,
+    get_object,
+)
 from tower.core.quota import Account, Figure
 from tower.store import cache
 
@@ -21,7 +25,7 @@ _RECORDS_READ, _RECORDS_KEPT = 300, 30  # For each file.
 
 @dataclass
 class Digest:
-    sessions: list[list[Record]] = field(default_factory=list)  # Each oldest first.
+    sessions: list[list[UsageRecord]] = field(default_factory=list)  # Each oldest first.
     problem: str | None = None
     changed: bool = False
     files: Json = field(default_factory=dict)
@@ -30,8 +34,8 @@ class Digest:
 
 def read(account: Account, now: float) -> Digest:
     saved = cache.load(cache.path(account, "rollouts"))
-    before = json_fields.obj(saved.get("files"))
-    digest = Digest(charted_until=json_fields.number(saved.get("charted_until")) or 0)
+    before = get_object(saved, "files")
+    digest = Digest(charted_until=get_number(saved, "charted_until") or 0)
     budget, has_main = _MOST_BYTES, False
     for count, file in enumerate(recent.rollouts(home.folder_of(account), _MOST_FILES)):
         if budget <= 0 or (has_main and (count >= _ENOUGH_FILES or file.modified_at < now - 7 * times.DAY)):
@@ -39,7 +43,7 @@ def read(account: Account, now: float) -> Digest:
         if home.is_of_another_login(file.path, account):
             continue
         stamp = [file.modified_at, file.size]
-        records = _remembered(json_fields.obj(before.get(file.path)), stamp)
+        records = _remembered(get_object(before, file.path), stamp)
         if records is None:
             try:
                 records = _turning_points(file.path)
@@ -60,7 +64,7 @@ def save(account: Account, digest: Digest) -> None:
     )
 
 
-def _turning_points(path: str) -> list[Record]:
+def _turning_points(path: str) -> list[UsageRecord]:
     """Of each run of records that say the same, the two ends. Records with no windows say nothing."""
     telling = (it for it in rollout.backwards(path) if it.figures or it.other_figures or it.refusal)
     runs = groupby(
@@ -70,7 +74,7 @@ def _turning_points(path: str) -> list[Record]:
     return list(islice(ends, _RECORDS_KEPT))[::-1]
 
 
-def _remembered(entry: Json, stamp: list[float]) -> list[Record] | None:
+def _remembered(entry: Json, stamp: list[float]) -> list[UsageRecord] | None:
     if entry.get("stamp") != stamp:
         return None
     try:
@@ -79,6 +83,6 @@ def _remembered(entry: Json, stamp: list[float]) -> list[Record] | None:
         return None
 
 
-def _record(at: float, figures: Json, others: Json, *rest: Any) -> Record:
+def _record(at: float, figures: Json, others: Json, *rest: Any) -> UsageRecord:
     usual, other = ({name: Figure(*it) for name, it in group.items()} for group in (figures, others))
-    return Record(at, usual, other, *rest)
+    return UsageRecord(at, usual, other, *rest)

@@ -7,7 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tower.clients.lookups import Lookups, Question
-from tower.core import json_fields, times
+from tower.core import times
+from tower.core.json_fields import (
+    get_str,
+)
 from tower.core.quota import Account, Reading, Refusal
 from tower.monitor.usage import rows
 from tower.monitor.usage.rows import Gauge, Plan
@@ -37,20 +40,20 @@ class Sources:
         return refusals.of(account, self.now)
 
     def gauge(self, window: str, reading: Reading) -> Gauge:
-        return rows.gauge(window, reading, self.now, self.config["quota.forecast"])
+        return rows.gauge(window, reading, self.now, self.config.quota_forecast)
 
     def gauges(self, readings: dict[str, Reading]) -> list[Gauge]:
-        return rows.gauges(readings, self.now, forecasts=self.config["quota.forecast"])
+        return rows.gauges(readings, self.now, forecasts=self.config.quota_forecast)
 
     def plan(
         self, account: Account, *, seen: str | None = None, ask: Callable[[], str | None] | None = None
     ) -> Plan:
         """The plan that the user entered, else the one `seen` in passing, else the client's answer."""
-        if entered := self.config[f"{account.provider}.plan"].strip():
+        if entered := self.config.values[f"{account.provider}.plan"].strip():
             return Plan(entered, manual=True)
         if seen or not (ask and self.wants_plans and shutil.which(account.provider)):
             return Plan(seen)
         known = self.lookups.get(Question(cache.path(account, "plan"), lambda _: {"plan": ask()}, _PLAN_LIFE))
-        name = json_fields.text(known.answer.get("plan")) or None
+        name = get_str(known.answer, "plan") or None
         outdated = any(it.seen_at > known.asked_at for it in self.state.readings(account).values())
         return Plan(name, pending=known.pending, failure=None if name or outdated else known.failure)

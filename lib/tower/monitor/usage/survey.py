@@ -47,11 +47,11 @@ class Survey:
 
     def level(self, percent: float) -> str:
         """By the same thresholds as the notices."""
-        if percent >= self.config["quota.handoff_at"]:
+        if percent >= self.config.quota_handoff_at:
             return "critical"
-        if percent >= self.config["quota.caution_at"]:
+        if percent >= self.config.quota_caution_at:
             return "high"
-        return "raised" if percent >= self.config["quota.inform_at"] else "low"
+        return "raised" if percent >= self.config.quota_inform_at else "low"
 
 
 def take(lookups: Lookups, only: str | None = None, *, plans: bool = True) -> Survey:
