@@ -1,16 +1,24 @@
-"""What happens in a session, in no vendor's terms. An agent turns its client's output into these."""
+"""What happens in a session, in no vendor's terms.
+
+An agent's reader turns its client's output into these events, and the loop acts on them alone.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Final, Literal
 
 from tower.core.quota import Figure
 
-PASSING, LOGIN, BUDGET, OTHER = "passing", "login", "budget", "other"
+Fault = Literal["passing", "login", "budget", "other"]
+PASSING: Final = "passing"  # A wait may cure it: a plain 429, a 5xx, or no network.
+LOGIN: Final = "login"  # The API did not accept the client's login.
+BUDGET: Final = "budget"  # The client reached the cost that it was allowed.
+OTHER: Final = "other"
 
 
 class Event:
-    """Any of these but `Retrying` shows that the session is alive. A bare one shows no more."""
+    """A sign that the session is alive. Every subclass but `Retrying` is one too."""
 
 
 @dataclass(frozen=True)
@@ -22,36 +30,40 @@ class Started(Event):
 
 @dataclass(frozen=True)
 class Replied(Event):
-    """A reply in the main thread began, with this count of the context and this compaction point."""
+    """A reply began in the main thread. Each size is in tokens, and is 0 if the client does not say."""
 
     context: int = 0
-    point: int = 0
+    point: int = 0  # The size at which the client compacts.
 
 
 @dataclass(frozen=True)
 class Said(Event):
+    """The model wrote text in the main thread."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Called(Event):
+    """The model called a tool. `detail` is its main argument, on one line."""
+
     tool: str
     detail: str
 
 
 @dataclass(frozen=True)
 class Returned(Event):
-    """The tools of the main thread's last reply have all returned, which is when the model hears notices."""
+    """All the tools of the main thread's last reply have returned. This is when the model reads notices."""
 
 
 @dataclass(frozen=True)
 class Compacted(Event):
-    pass
+    """The client compacted the main thread's context."""
 
 
 @dataclass(frozen=True)
 class Measured(Event):
-    """Quota figures, from a request that began `age` seconds ago."""
+    """The client reported quota figures, from a request that began `age` seconds ago."""
 
     figures: dict[str, Figure]
     age: float = field(default=0, compare=False)
@@ -59,7 +71,10 @@ class Measured(Event):
 
 @dataclass(frozen=True)
 class Refused(Event):
-    """A wall. With no reset it is met with a backoff. The last two are as in `quota.Refusal`."""
+    """The API rejected a request at a usage limit. The fields are those of `quota.Refusal`.
+
+    If no reset is given, the loop backs off and tries again.
+    """
 
     limit: str
     resets_at: float | None
@@ -69,34 +84,36 @@ class Refused(Event):
 
 @dataclass(frozen=True)
 class Overdrawn(Event):
-    """Past a wall, and being served for money."""
+    """The API served a request past a usage limit, as paid extra usage."""
 
     wall: Refused
 
 
 @dataclass(frozen=True)
 class Billed(Event):
-    """The session runs on a key and not on the subscription."""
+    """The session runs on an API key, and not on the subscription. `source` says where the key came from."""
 
     source: str
 
 
 @dataclass(frozen=True)
 class Retrying(Event):
-    pass
+    """The client is trying a failed request again."""
 
 
 @dataclass(frozen=True)
 class Denied(Event):
+    """The client did not let a tool run."""
+
     what: str
     remedy: str  # The client's arguments that would allow it, quoted for a shell.
 
 
 @dataclass(frozen=True)
 class Finished(Event):
-    """The client's verdict on the turn. With `more_to_come`, agents in the background will start another."""
+    """The model's turn ended, with a fault or without."""
 
-    fault: str | None = None
+    fault: Fault | None = None
     message: str = ""
-    cost: float | None = None
-    more_to_come: bool = False
+    cost: float | None = None  # In dollars, for the session so far.
+    more_to_come: bool = False  # Work in the background will start another turn.

@@ -7,10 +7,7 @@ import re
 from collections.abc import Mapping
 
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import (
-    get_number,
-    parse_object,
-)
+from tower.core.json_fields import get_number, parse_object
 from tower.core.quota import FIVE_HOUR
 
 SESSION_VARIABLE = "TOWER_LOOP_SESSION"
@@ -27,40 +24,65 @@ class Levels(NamedTuple):
     context: float
     may_bill: bool = False
 
-    def pause(self, window: str, percent: float) -> bool:
-        """Past a full window there is nothing left to save, so a run that may bill goes on until refused."""
+    def should_pause(self, window: str, percent: float) -> bool:
+        """Return whether this much use of a window ends the session.
+
+        A run that may bill continues past 100%, since no quota is left to save.
+        """
+        if self.may_bill and percent >= 100:
+            return False
         level = self.five_hour if window == FIVE_HOUR else self.seven_day
-        return percent >= level and not (self.may_bill and percent >= 100)
+        return percent >= level
+
+    def pause(self, window: str, percent: float) -> bool:
+        """Return `should_pause`. An agent written for Tower 0.1 may call it by this name."""
+        return self.should_pause(window, percent)
 
 
 class Terms(NamedTuple):
-    """`mark` is the agent's name, a colon, and a word that no other session has."""
+    """What one session works under."""
 
-    mark: str
+    mark: str  # The agent's name, a colon, and a word that no other session has.
     levels: Levels
 
     def environment(self) -> dict[str, str]:
+        """Return the variables that carry these terms to the client, and so to its hooks."""
         return {SESSION_VARIABLE: self.mark, LEVELS_VARIABLE: json.dumps(self.levels._asdict())}
 
 
 def read(env: Mapping[str, str], agent: str) -> Terms | None:
-    """The terms that a client of this kind inherited. A nested client inherits them too."""
+    """Return the terms that a client of this kind inherited, or None outside the loop.
+
+    A client that the model starts inherits them too.
+    """
     mark = env.get(SESSION_VARIABLE, "")
     if not mark.startswith(f"{agent}:"):
         return None
     given = parse_object(env.get(LEVELS_VARIABLE, ""))
-    five_hour, seven_day, context = (get_number(given, name) or NEVER for name in Levels._fields[:3])
-    return Terms(mark, Levels(five_hour, seven_day, context, given.get("may_bill") is True))
+    levels = Levels(
+        five_hour=get_number(given, "five_hour") or NEVER,
+        seven_day=get_number(given, "seven_day") or NEVER,
+        context=get_number(given, "context") or NEVER,
+        may_bill=given.get("may_bill") is True,
+    )
+    return Terms(mark, levels)
 
 
 def opening(task: str, notes: list[str], key: str) -> str:
-    """The start of a session's prompt. `key` is new each time, so no handoff can imitate these tags."""
-    words = [("task", task), *(("note", note) for note in notes)]
-    return "\n\n".join([_OPENING, *(f"<{tag}-{key}>\n{text}\n</{tag}-{key}>" for tag, text in words)])
+    """Return the start of a session's prompt, which has the user's words between tags.
+
+    `key` is new for each session, so no handoff can imitate the tags.
+    """
+    paragraphs = [_OPENING, f"<task-{key}>\n{task}\n</task-{key}>"]
+    paragraphs += [f"<note-{key}>\n{note}\n</note-{key}>" for note in notes]
+    return "\n\n".join(paragraphs)
 
 
 def users_words(prompt: str) -> list[str]:
-    """The task and the notes if this is a prompt of the loop's; else all of it."""
-    if not prompt.startswith(_OPENING) or not (key := re.match(r"\s*<task-(\w+)>", prompt[len(_OPENING) :])):
+    """Return what the user wrote of a prompt: the task and notes if the loop made it, or else all of it."""
+    task_tag = re.match(rf"{_OPENING}\s*<task-(\w+)>", prompt) if prompt.startswith(_OPENING) else None
+    if task_tag is None:
         return [prompt]
-    return [text for _, text in re.findall(rf"<(task|note)-{key[1]}>\n(.*?)\n</\1-{key[1]}>", prompt, re.S)]
+    key = task_tag[1]
+    tagged = re.finditer(rf"<(task|note)-{key}>\n(?P<words>.*?)\n</\1-{key}>", prompt, re.DOTALL)
+    return [found["words"] for found in tagged]
