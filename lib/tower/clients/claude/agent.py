@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
+import re
 import signal
+from collections.abc import Mapping
 
-from tower.clients import agent, wiring
+from tower.clients import agent, settings_file, wiring
 from tower.clients.agent import Launch, Setup
 from tower.clients.claude import (
-    arguments,
     auth,
-    billing,
     compaction,
     home,
     install,
@@ -25,6 +26,7 @@ from tower.clients.lookups import Lookups
 from tower.core.errors import Status, TowerError
 from tower.core.json_fields import (
     Json,
+    get_object,
     get_str,
 )
 from tower.core.loop_terms import Terms
@@ -50,7 +52,7 @@ class Claude:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._given = arguments.Arguments(setup.arguments, setup.project)
+        self._given = Arguments(setup.arguments, setup.project)
         self.guidance = _SEARCH if Config(setup.project).search_offer else ""
         self._keyed_login: str | None = None
         self.model = self._chosen_model()
@@ -91,9 +93,7 @@ class Claude:
     def billing(self) -> str | None:
         """A file that the client should skip counts too, since a wrong guess here costs money."""
         by_path = {file.path: file.settings for file in settings.found(self._setup.project)}
-        return (
-            billing.source({"--settings": self._given.settings, **by_path}, os.environ) or self._keyed_login
-        )
+        return source({"--settings": self._given.settings, **by_path}, os.environ) or self._keyed_login
 
     def account(self) -> Account | None:
         return None if self.billing() else home.account()
@@ -137,9 +137,9 @@ class Claude:
         flag = self._given.last("--autocompact")
         if not (flag or install.has_chosen_a_point([*layers, {"env": env}])):
             own[compaction.WINDOW_SETTING] = compaction.DEFAULT_POINT + compaction.RESERVE
-        own = arguments.merged(own, self._given.settings)
+        own = merged(own, self._given.settings)
         if _WATCHDOG in settings.environment(layers, {}):
-            own = arguments.merged(own, {"env": {_WATCHDOG: "0"}})
+            own = merged(own, {"env": {_WATCHDOG: "0"}})
         told = {compaction.TOLD_VARIABLE: flag}
         if window := compaction.chosen_window(self._given.last("--model"), [own], told):
             env[compaction.TOLD_VARIABLE] = str(window)
@@ -162,3 +162,85 @@ class Claude:
 
 
 make = Claude
+
+
+_NEEDED = {"--output-format": "stream-json", "--input-format": "text"}
+_ALLOW = ("--allowedTools", "--allowed-tools")
+_RULE = re.compile(r"\w+(?:\([^)]*\))?")
+
+
+class Arguments:
+    """`--settings` is taken out, to be merged with Tower's: the client heeds only the last one."""
+
+    def __init__(self, given: list[str], project: str) -> None:
+        for flag, needed in _NEEDED.items():
+            if set(agent.values(given, flag)) - {needed}:
+                raise TowerError(
+                    f"the loop needs {flag} {needed}", hint=f"leave {flag} out", status=Status.USAGE
+                )
+        self.words = [
+            word
+            for before, word in zip(["", *given], given)
+            if before != "--settings" and word.partition("=")[0] != "--settings"
+        ]
+        self.settings: Json = {}
+        for value in agent.values(given, "--settings"):
+            self.settings = merged(self.settings, _settings(value, project))
+
+    def last(self, flag: str) -> str:
+        return next(reversed(agent.values(self.words, flag)), "")
+
+    def mode(self) -> str:
+        """The permission mode that the user chose, if any."""
+        if "--dangerously-skip-permissions" in self.words:
+            return "bypassPermissions"
+        in_settings = get_str(self.settings.get("permissions"), "defaultMode")
+        return self.last("--permission-mode") or in_settings
+
+    def allowed(self) -> list[str]:
+        lists = agent.values(self.words, *_ALLOW)
+        for position, word in enumerate(self.words):
+            if word in _ALLOW:
+                lists += itertools.takewhile(lambda it: not it.startswith("-"), self.words[position + 2 :])
+        return [rule for listed in lists for rule in _RULE.findall(listed)]
+
+
+def merged(weaker: Json, stronger: Json) -> Json:
+    """Lists are joined, as the client joins those of its settings files."""
+    both = dict(weaker)
+    for key, value in stronger.items():
+        if isinstance(value, dict) and isinstance(both.get(key), dict):
+            value = merged(both[key], value)
+        elif isinstance(value, list) and isinstance(both.get(key), list):
+            value = both[key] + value
+        both[key] = value
+    return both
+
+
+def _settings(value: str, project: str) -> Json:
+    try:
+        if value.lstrip().startswith("{"):
+            return settings_file.parse(os.fsencode(value), "--settings").settings
+        path = os.path.join(project, os.path.expanduser(value))
+        if (raw := settings_file.read(path)) is None:
+            raise TowerError(f"--settings {path} does not exist", status=Status.USAGE)
+        return settings_file.parse(raw, path).settings
+    except settings_file.Unreadable as error:
+        raise TowerError(str(error), status=Status.USAGE) from error
+
+
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR")
+_CLOUDS = tuple(
+    f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS", "MANTLE")
+)
+_HELPER = "apiKeyHelper"
+
+
+def source(layers: Mapping[str, Json], inherited: Mapping[str, str]) -> str | None:
+    """`layers` are settings by where they come from, strongest first."""
+    places = {f" in {name}": get_object(layer, "env") for name, layer in layers.items()} | {"": inherited}
+    for name in (*_KEYS, *_CLOUDS):
+        place, value = next(((at, str(env[name])) for at, env in places.items() if name in env), ("", ""))
+        if value.strip() if name in _KEYS else compaction.is_on(value):
+            return name + place
+    return next((f"{_HELPER} in {name}" for name, layer in layers.items() if layer.get(_HELPER)), None)

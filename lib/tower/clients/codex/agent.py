@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import os
+import sys
 from itertools import islice
 
 from tower.clients import agent, probe
 from tower.clients.agent import Launch, Setup
-from tower.clients.codex import compaction, config, home, hooks, recent, rollout, stream
+from tower.clients.codex import compaction, home, hooks, recent, rollout, stream
 from tower.core import json_fields
 from tower.core.errors import Status, TowerError
 from tower.core.json_fields import (
+    Json,
+    as_str,
     get_count,
+    get_object,
     get_str,
 )
 from tower.core.loop_terms import Terms
 from tower.core.quota import Account, Reading
+from tower.store import files
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 
 _KEY_VARIABLE = "CODEX_API_KEY"  # `codex exec` prefers it to a login. It ignores OPENAI_API_KEY beside one.
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
@@ -101,7 +112,37 @@ class Codex:
         return words + ([] if "--approve-for-me" in self._given else ["-c", 'approval_policy="never"'])
 
     def _config(self) -> json_fields.Json:
-        return config.in_force(self._setup.project, self._given)
+        return in_force(self._setup.project, self._given)
 
 
 make = Codex
+
+
+def in_force(project: str, arguments: list[str]) -> Json:
+    """Top-level keys: the user's file, its profile, the project's file, then `-c`."""
+    flags = dict(map(_override, agent.values(arguments, "-c", "--config")))
+    users = _read(os.path.join(home.config_dir(), "config.toml"))
+    chosen = [users.get("profile"), flags.get("profile"), *agent.values(arguments, "-p", "--profile")]
+    profile = next(filter(None, map(as_str, reversed(chosen))), "")
+    if profile:
+        users |= get_object(users.get("profiles"), profile)
+        users |= _read(os.path.join(home.config_dir(), f"{profile}.config.toml"))
+    projects = _read(os.path.join(project, ".codex", "config.toml"))
+    projects.pop("model_provider", None)  # Codex lets no project choose that.
+    return users | projects | flags
+
+
+def _read(path: str) -> Json:
+    try:
+        return tomllib.loads(files.read_text(path) or "")
+    except tomllib.TOMLDecodeError as error:
+        raise TowerError(f"{path}: {error}", status=Status.USAGE) from error
+
+
+def _override(word: str) -> tuple[str, object]:
+    """A value that is not TOML is taken as text, as Codex takes it."""
+    key, _, value = word.partition("=")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value.strip()
