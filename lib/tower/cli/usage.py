@@ -11,7 +11,7 @@ import click
 
 from tower.cli import signals
 from tower.clients.lookups import Lookups
-from tower.monitor.usage import document, survey
+from tower.monitor.usage import survey
 
 BELOW, REACHED, UNKNOWN = 0, 1, 3
 
@@ -71,17 +71,17 @@ def _check(provider: str, limit: float, as_json: bool) -> int:
 
 
 def _print_json(seen: survey.Survey) -> None:
-    click.echo(json.dumps(document.of(seen), indent=2))
+    click.echo(json.dumps(survey.document(seen), indent=2))
 
 
 def _show(provider: str | None, watch: bool) -> None:
     from tower.cli import terminal  # Scripts are spared the import of rich.
-    from tower.monitor.usage import showing
+    from tower.monitor.usage import table
     from tower.monitor.width import widened_in_a_pipe
 
     console = widened_in_a_pipe(terminal.console())
     if not watch:
-        showing.once(console, terminal.console(stderr=True), provider)
+        table.once(console, terminal.console(stderr=True), provider)
         return
     with suppress(KeyboardInterrupt):
-        showing.watch(console, provider)
+        table.watch(console, provider)

@@ -14,7 +14,7 @@ from tower.core.errors import TowerError, describe
 from tower.core.json_fields import Json
 from tower.monitor import agents, projects
 from tower.monitor.page import charts
-from tower.monitor.usage import document, survey
+from tower.monitor.usage import survey
 
 # On any port, for the sake of `ssh -L`.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
@@ -61,7 +61,7 @@ def create(token: str) -> Flask:
 
     @app.get("/api/usage")
     def usage() -> Json:
-        return document.of(survey.take(lookups))
+        return survey.document(survey.take(lookups))
 
     @app.get("/api/history")
     def history() -> Json:

@@ -12,8 +12,7 @@ from tower.core.errors import TowerError
 from tower.core.json_fields import Json
 from tower.core.quota import Account
 from tower.monitor.usage import rows
-from tower.monitor.usage.rows import Row
-from tower.monitor.usage.sources import Sources
+from tower.monitor.usage.rows import Row, Sources
 from tower.store import cache, config, quota_history, state_format
 
 ACCOUNT = Account(lookup.NAME, "default")

@@ -5,15 +5,22 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from typing import Any
 
-from tower.clients.codex import app_server, home, limit_message
+from tower.clients.codex import app_server, home, limit_message, recent, rollout
 from tower.clients.codex.rollout import UsageRecord
 from tower.core import merge, quota, times
-from tower.core.quota import Account, Reading, Refusal
-from tower.monitor.usage import rollouts, rows
-from tower.monitor.usage.rows import Row
-from tower.monitor.usage.sources import Sources
-from tower.store import quota_history
+from tower.core.json_fields import (
+    Json,
+    get_number,
+    get_object,
+)
+from tower.core.quota import Account, Figure, Reading, Refusal
+from tower.monitor.usage import rows
+from tower.monitor.usage.rows import Row, Sources
+from tower.store import cache, quota_history
 
 _OPEN_ENDED_REFUSAL_SHOWN = times.DAY
 
@@ -72,7 +79,7 @@ def _with_repeats(session: list[UsageRecord]) -> Iterator[tuple[UsageRecord, boo
 
 def look(folder_account: Account, sources: Sources) -> list[Row]:
     account = home.account_named(folder_account.name)
-    digest = rollouts.read(account, sources.now)
+    digest = read(account, sources.now)
     pools = Pools(account, digest.sessions)
     failure = _keep(account, digest, pools.steps) or digest.problem
     main = pools.readings[None]
@@ -96,14 +103,14 @@ def look(folder_account: Account, sources: Sources) -> list[Row]:
     return found
 
 
-def _keep(account: Account, digest: rollouts.Digest, steps: list[quota_history.Step]) -> str | None:
+def _keep(account: Account, digest: Digest, steps: list[quota_history.Step]) -> str | None:
     """Save the digest, and chart what is new. Gives the reason if that fails."""
     if not digest.changed:
         return None
     new = [step for step in steps if step.at > digest.charted_until]
     digest.charted_until = max((step.at for step in new), default=digest.charted_until)
     try:
-        rollouts.save(account, digest)
+        save(account, digest)
         quota_history.add(new)
     except OSError as error:
         return f"The history cannot be kept: {error}."
@@ -122,3 +129,74 @@ def _advice(readings: dict[str, Reading]) -> str:
     if readings or shutil.which(home.NAME):
         return "The next reply in Codex, under a ChatGPT login, brings a reading."
     return f"Not installed ({home.HOW_TO_GET})."
+
+
+_ENOUGH_FILES = 25  # Once the main pool has a reading, older files serve only other pools and the pace.
+_MOST_FILES = 1000
+_MOST_BYTES = 32 * rollout.TAIL
+_RECORDS_READ, _RECORDS_KEPT = 300, 30  # For each file.
+
+
+@dataclass
+class Digest:
+    sessions: list[list[UsageRecord]] = field(default_factory=list)  # Each oldest first.
+    problem: str | None = None
+    changed: bool = False
+    files: Json = field(default_factory=dict)
+    charted_until: float = 0
+
+
+def read(account: Account, now: float) -> Digest:
+    saved = cache.load(cache.path(account, "rollouts"))
+    before = get_object(saved, "files")
+    digest = Digest(charted_until=get_number(saved, "charted_until") or 0)
+    budget, has_main = _MOST_BYTES, False
+    for count, file in enumerate(recent.rollouts(home.folder_of(account), _MOST_FILES)):
+        if budget <= 0 or (has_main and (count >= _ENOUGH_FILES or file.modified_at < now - 7 * times.DAY)):
+            break
+        if home.is_of_another_login(file.path, account):
+            continue
+        stamp = [file.modified_at, file.size]
+        records = _remembered(get_object(before, file.path), stamp)
+        if records is None:
+            try:
+                records = _turning_points(file.path)
+            except OSError as error:
+                digest.problem = f"{file.path} cannot be read: {error.strerror}."
+                continue
+            digest.changed = True
+        digest.sessions.append(records)
+        digest.files[file.path] = {"stamp": stamp, "records": records}
+        budget -= min(file.size, rollout.TAIL)
+        has_main |= any(it.pool is None and not it.refusal for it in records)
+    return digest
+
+
+def save(account: Account, digest: Digest) -> None:
+    cache.save(
+        cache.path(account, "rollouts"), {"charted_until": digest.charted_until, "files": digest.files}
+    )
+
+
+def _turning_points(path: str) -> list[UsageRecord]:
+    """Of each run of records that say the same, the two ends. Records with no windows say nothing."""
+    telling = (it for it in rollout.backwards(path) if it.figures or it.other_figures or it.refusal)
+    runs = groupby(
+        islice(telling, _RECORDS_READ), lambda it: (it.pool, it.figures, it.other_figures, it.refusal)
+    )
+    ends = (end for _, (latest, *earlier) in runs for end in (latest, *earlier[-1:]))
+    return list(islice(ends, _RECORDS_KEPT))[::-1]
+
+
+def _remembered(entry: Json, stamp: list[float]) -> list[UsageRecord] | None:
+    if entry.get("stamp") != stamp:
+        return None
+    try:
+        return [_record(*fields) for fields in entry["records"]]
+    except (AttributeError, KeyError, TypeError):  # A spoilt entry is a miss: the rollout is still there.
+        return None
+
+
+def _record(at: float, figures: Json, others: Json, *rest: Any) -> UsageRecord:
+    usual, other = ({name: Figure(*it) for name, it in group.items()} for group in (figures, others))
+    return UsageRecord(at, usual, other, *rest)

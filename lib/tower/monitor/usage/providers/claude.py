@@ -10,8 +10,7 @@ from tower.core import merge, quota
 from tower.core.errors import TowerError
 from tower.core.quota import Account
 from tower.monitor.usage import rows
-from tower.monitor.usage.rows import Row
-from tower.monitor.usage.sources import Sources
+from tower.monitor.usage.rows import Row, Sources
 from tower.store import faults, state
 
 
