@@ -1,18 +1,25 @@
-"""The one kind of error that is shown to a person as a message and not as a traceback."""
+"""`TowerError`, the failure that Tower expects and explains, and the exit statuses of its commands."""
 
 from __future__ import annotations
 
 
 class Status:
-    """Exit statuses. Beyond the first three, they are the loop's."""
+    """Exit statuses. Any command can give the first three. The others are the loop's."""
 
-    DONE, ERROR, USAGE = 0, 1, 2
-    BLOCKED, CAPPED, FAILING = 3, 4, 5
-    NO_SUBSCRIPTION = 6  # It would be billed, or is not logged in.
+    DONE = 0
+    ERROR = 1
+    USAGE = 2  # The command line or a precondition is wrong.
+    BLOCKED = 3  # The model needs the user.
+    CAPPED = 4  # The run reached a limit that the user set.
+    FAILING = 5  # Sessions keep failing, or make no progress.
+    NO_SUBSCRIPTION = 6  # The run would be billed, or the client is not logged in.
 
 
 class TowerError(Exception):
-    """`message` names the cause, `hint` says what fixes it, and `status` is the command's exit status."""
+    """A failure that the user sees as a message, with no traceback.
+
+    `message` names the cause, `hint` says what fixes it, and `status` is the command's exit status.
+    """
 
     def __init__(self, message: str, *, hint: str | None = None, status: int = Status.ERROR) -> None:
         super().__init__(message)
@@ -21,7 +28,7 @@ class TowerError(Exception):
 
 
 def describe(error: Exception) -> str:
-    """Return any error as a phrase for a person."""
+    """Return any error as a phrase for the user."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, (TowerError, OSError)):

@@ -1,7 +1,8 @@
-"""The names that the hot path takes from `typing` and `datetime`, without the cost.
+"""Cheap stand-ins for the names that the hot path needs from `typing` and `datetime`.
 
-To mypy they are the usual ones. At run time they skip two slow imports and the compiling of each field's
-annotation, which together would take most of a hook's time budget.
+The hot path is all that the hooks and the statusline import. Importing those two modules, and compiling the
+annotation of each `NamedTuple` field, would take most of a hook's time budget. So mypy sees the real names,
+and at run time they are the stand-ins below.
 
 On the hot path, a closed set is a `Literal` from here, and `get_args` lists its members.
 """
@@ -46,9 +47,12 @@ else:
     except ImportError:  # Only CPython has the compiled module.
         from datetime import datetime, timezone
 
-    Any = BinaryIO = Final = Protocol = object
+    Any = object
+    BinaryIO = object
+    Final = object
+    Protocol = object
     TypeVar = str
-    get_args = tuple
+    get_args = tuple  # A `Literal[...]` is already the tuple of its members.
 
     class Generic:
         def __class_getitem__(cls, parameters):
@@ -59,11 +63,15 @@ else:
             return members if isinstance(members, tuple) else (members,)
 
     class _NamedTupleMeta(type):
+        """Turns a class statement into a subclass of `collections.namedtuple`."""
+
         def __new__(cls, name, bases, body):
             fields = body["__annotations__"]  # Needs `from __future__ import annotations`.
             defaults = [body.pop(field) for field in fields if field in body]
-            return type(name, (namedtuple(name, fields, defaults=defaults),), {**body, "__slots__": ()})
+            base = namedtuple(name, fields, defaults=defaults)
+            return type(name, (base,), {**body, "__slots__": ()})
 
+    # Calling `type.__new__` skips the method above, which is meant for subclasses only.
     NamedTuple = type.__new__(_NamedTupleMeta, "NamedTuple", (), {})
 
 

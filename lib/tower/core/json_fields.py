@@ -1,7 +1,8 @@
 """Reading JSON that someone else wrote: a value of the wrong type is a missing value.
 
-`get_str(payload, "workspace", "project_dir")` reads a field by its path. `as_str(value)` takes a value in
-hand.
+The `get_` functions read a field by its path: `get_str(payload, "workspace", "project_dir")`. The `as_`
+functions convert a value that the caller already has. A missing value comes back empty (`""`, `[]`, `{}`, or
+0 for a count), except that a missing number is None.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import json
 from tower.core.fast_typing import Any
 
 Json = dict[str, Any]
-_LARGEST_NUMBER = 1e18  # NaN and the infinities are not below it.
+_LARGEST_NUMBER = 1e18  # Comparing with it also rejects NaN and the infinities.
 
 
 def parse_object(raw: bytes | str) -> Json:
@@ -43,7 +44,10 @@ def as_number(value: object) -> float | None:
 
 def as_count(value: object) -> int:
     """Return a whole number from 0. Anything that is not a number counts as 0."""
-    return max(0, int(as_number(value) or 0))
+    number = as_number(value)
+    if number is None or number < 0:
+        return 0
+    return int(number)
 
 
 def get_value(document: object, *path: str) -> object:

@@ -66,7 +66,7 @@ class State:
         self._own_entry(account).update(state_format.readings_json(after))
         for window, reading in after.items():
             if window not in before or int(before[window].percent) != int(reading.percent):
-                period, pool = quota.period_of(window), quota.pool_of(window)
+                period, pool = quota.without_pool(window), quota.pool_of(window)
                 self.steps.append(
                     quota_history.Step(int(reading.seen_at), account, period, reading.percent, pool)
                 )
