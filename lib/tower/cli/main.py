@@ -1,4 +1,8 @@
-"""The `tower` command. Each subcommand is the `command` of the module with its name, loaded on demand."""
+"""The `tower` command, and the boundary that turns every error into a message and an exit status.
+
+To add a subcommand, write a module in this package with a click command named `command`, and add the module's
+name to `COMMANDS`. A module is imported only when its command is wanted, which keeps the start fast.
+"""
 
 from __future__ import annotations
 
@@ -11,70 +15,119 @@ import sys
 import click
 
 from tower.core import text
-from tower.core.errors import TowerError
+from tower.core.errors import Status, TowerError
 
+# In the order of `tower --help`.
 COMMANDS = (
-    *("usage", "agents", "projects", "serve"),
-    *("loop", "stop", "report"),
-    *("search", "rules"),
-    *("install", "uninstall", "doctor", "demo", "config"),
+    # The monitor
+    "usage",
+    "agents",
+    "projects",
+    "serve",
+    # The overnight loop
+    "loop",
+    "stop",
+    "report",
+    # What the model is given
+    "search",
+    "rules",
+    # Setting up
+    "install",
+    "uninstall",
+    "doctor",
+    "demo",
+    "config",
 )
+_DEFAULT_COMMAND = "usage"
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """A group that imports its commands on demand, and has a default command.
+
+    `ctx.resilient_parsing` is true while the shell asks for completions.
+    """
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            import difflib
-
-            like = [] if ctx.resilient_parsing else difflib.get_close_matches(cmd_name, COMMANDS, n=1)
-            if like:
-                ctx.fail(f"No such command {cmd_name!r}. Did you mean {like[0]!r}?")
-            return None
-        command: click.Command = importlib.import_module(f"tower.cli.{cmd_name}").command
-        return command
+        if cmd_name in COMMANDS:
+            command: click.Command = importlib.import_module(f"tower.cli.{cmd_name}").command
+            return command
+        if not ctx.resilient_parsing and (suggestion := _similar_command(cmd_name)):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {suggestion!r}?")
+        return None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`tower` is `tower usage`, with any of its flags."""
-        own = (*ctx.help_option_names, "--version")
-        if not ctx.resilient_parsing and (not args or (args[0].startswith("-") and args[0] not in own)):
-            args = ["usage", *args]
+        if not ctx.resilient_parsing and _is_for_default_command(ctx, args):
+            args = [_DEFAULT_COMMAND, *args]
         return super().parse_args(ctx, args)
 
 
+def _similar_command(name: str) -> str | None:
+    import difflib  # Only a typing mistake pays for this import.
+
+    matches = difflib.get_close_matches(name, COMMANDS, n=1)
+    return matches[0] if matches else None
+
+
+def _is_for_default_command(ctx: click.Context, args: list[str]) -> bool:
+    """Return whether there are no arguments, or they start with a flag that `tower` itself does not have."""
+    if not args:
+        return True
+    own_flags = (*ctx.help_option_names, "--version")
+    return args[0].startswith("-") and args[0] not in own_flags
+
+
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(package_name="agent-tower", prog_name="tower", message="%(prog)s %(version)s")
 def tower() -> None:
-    """Show coding agents their quota and context walls, and keep unattended work going past them.
+    """Tower shows coding agents their usage limits and context size, and keeps unattended work going.
 
-    With no command, this is `tower usage`.
+    With no command, `tower` runs `tower usage`.
 
     \b
     Examples:
       tower demo
       tower loop "Make the tests pass" --check "make test"
-      eval "$(_TOWER_COMPLETE=bash_source tower)"    # completion; or zsh_source, fish_source
+      eval "$(_TOWER_COMPLETE=bash_source tower)"    # tab completion; or zsh_source, fish_source
     """
 
 
 def main() -> None:
-    # Most commands are over in a moment, a tenth of which would go on looking for garbage among the imports.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A model's words may not fit the terminal's encoding.
-        sys.stdout.reconfigure(errors="replace")
+    _collect_garbage_rarely()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A model's words may not fit the terminal's encoding.
     try:
         tower(prog_name="tower")
     except TowerError as error:
-        click.echo(text.printable(f"tower: {error}"), err=True)
-        if error.hint:
-            click.echo(text.printable(f"hint: {error.hint}"), err=True)
+        _print_error(str(error), hint=error.hint)
         sys.exit(error.status)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        click.echo(text.printable(f"tower: {place}{error.strerror or error}"), err=True)
-        sys.exit(1)
+        _print_error(_describe_os_error(error))
+        sys.exit(Status.ERROR)
+    except Exception as error:  # noqa: BLE001  Anything else is a bug, and its traceback goes to the log.
+        from tower.store import crash_log
+
+        _print_error(crash_log.explain(error))
+        sys.exit(Status.ERROR)
+
+
+def _collect_garbage_rarely() -> None:
+    """Save the tenth of a short command's time that would go on looking for garbage among the imports."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+
+
+def _describe_os_error(error: OSError) -> str:
+    reason = error.strerror or str(error)
+    return f"{error.filename}: {reason}" if error.filename else reason
+
+
+def _print_error(message: str, hint: str | None = None) -> None:
+    click.echo(text.printable(f"tower: {message}"), err=True)
+    if hint:
+        click.echo(text.printable(f"hint: {hint}"), err=True)

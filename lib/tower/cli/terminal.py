@@ -1,4 +1,4 @@
-"""Printing to a person."""
+"""The rich console on which commands print tables and colour."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from rich.console import Console
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """rich would exit with a status of its own."""
+        """Raise the usual error. rich would exit with a status of its own."""
         raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
 
 
 def console(*, stderr: bool = False) -> Console:
-    """A console that takes no string as markup. Pass others' text through `core.text.printable` as well."""
+    """Return a console that reads no markup in strings.
+
+    It does not remove terminal escapes. Pass text from a model or a file through `core.text.printable` first.
+    """
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
