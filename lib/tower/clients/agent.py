@@ -1,14 +1,21 @@
-"""What the loop needs of a coding agent. Each `clients/NAME/agent.py` has a `make` that gives one."""
+"""What the loop needs of a coding agent.
+
+The loop knows no vendor. Each `clients/NAME/agent.py` has a function `make(setup)` that returns an `Agent`,
+and `tower loop --agent NAME` finds it by the name of its folder.
+
+Before a run, the loop calls `inspect`. Before each session it checks `billing` and `readings`, and calls
+`launch`. It starts the process itself, and hands each line of output to the launch's `Reader`, which turns
+the lines into the events of `core/events.py`.
+"""
 
 from __future__ import annotations
 
-import glob
 import importlib
-import os
 import shutil
 import signal
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from tower.core.errors import Status, TowerError
@@ -19,23 +26,30 @@ from tower.core.quota import Account, Reading
 
 @dataclass(frozen=True)
 class Setup:
+    """What an agent is told about a run."""
+
     project: str
-    arguments: list[str]  # The user's own, which win.
+    arguments: list[str]  # The user's own arguments for the client. They override Tower's.
     check: str | None  # A command that the model must be allowed to run.
-    private: str  # A folder for files that the client is to be given.
+    private: str  # A folder in which the agent may write files for its client.
 
 
 class Reader(Protocol):
+    """Turns what a client does in one session into events."""
+
     def take(self, line: bytes) -> Iterable[Event]:
-        """One line of the client's output."""
+        """Return the events in one line of the client's output."""
 
     def poll(self) -> Iterable[Event]:
-        """Called many times a second and once after the end, for what the output does not tell."""
+        """Return new events that the output does not show.
+
+        The loop calls this many times a second, and once more after the client has exited.
+        """
 
 
 @dataclass(frozen=True)
 class Launch:
-    """One session. Its prompt comes on standard input."""
+    """How to start, follow and stop one session. The client gets its prompt on standard input."""
 
     argv: list[str]
     env: dict[str, str]
@@ -44,51 +58,61 @@ class Launch:
 
 
 class Agent(Protocol):
-    name: str
-    title: str
-    model: str | None  # As a refusal would name it. None if it is left to the client.
-    account_variable: str  # The one that picks its login, if it has such a one.
+    """A client, with a model, as the loop drives it."""
+
+    name: str  # As in `--agent NAME`.
+    title: str  # As in messages.
+    model: str | None  # Named as a refusal would name it. None leaves the choice to the client.
+    account_variable: str  # The environment variable that picks the client's login, if it has one.
     reports_cost: bool
-    guidance: str  # What the prompt says to this agent alone.
+    guidance: str  # A paragraph of the prompt that only this agent gets.
 
     def inspect(self) -> list[str]:
-        """Before the night: raise `TowerError` if it cannot work, and give what the user should know."""
+        """Return warnings to show before a run. Raise `TowerError` if the agent cannot work at all."""
 
     def billing(self) -> str | None:
-        """The variable or setting through which a session would be billed."""
+        """Return the variable or setting through which a session would be billed, or None."""
 
     def account(self) -> Account | None:
-        """Whose quota it uses, if anyone's."""
+        """Return the account whose quota the agent uses, or None if it uses no quota."""
 
     def readings(self) -> dict[str, Reading]:
-        """What the client knows of use outside the loop. It is asked before each session."""
+        """Return what the client knows of use outside the loop, by window."""
 
     def own_rules(self) -> list[str] | None:
-        """The rule files that the client loads itself. The prompt has the others, unless this is None."""
+        """Return the rule files that the client loads itself. The loop puts the others in the prompt.
 
-    def launch(self, terms: Terms, budget: float | None) -> Launch: ...
+        None means that the prompt needs no rules at all.
+        """
+
+    def launch(self, terms: Terms, budget: float | None) -> Launch:
+        """Return how to start a session that may cost `budget` dollars. None sets no cap."""
 
 
 def names() -> list[str]:
-    found = glob.glob(os.path.join(glob.escape(os.path.dirname(__file__)), "*", "agent.py"))
-    return sorted(os.path.basename(os.path.dirname(path)) for path in found)
+    """Return the name of every agent that `make` can make."""
+    modules = Path(__file__).parent.glob("*/agent.py")
+    return sorted(module.parent.name for module in modules)
 
 
 def make(name: str, setup: Setup) -> Agent:
-    agent: Agent = importlib.import_module(f"tower.clients.{name}.agent").make(setup)
+    module = importlib.import_module(f"tower.clients.{name}.agent")
+    agent: Agent = module.make(setup)
     return agent
 
 
 def require(program: str, how_to_get: str) -> None:
+    """Raise `TowerError` unless `program` is on PATH."""
     if not shutil.which(program):
         raise TowerError(f"`{program}` is not on PATH", hint=how_to_get, status=Status.USAGE)
 
 
 def values(arguments: list[str], *flags: str) -> list[str]:
-    """What follows each use of one of `flags`, as `--flag value` or `--flag=value`."""
+    """Return the value of each use of one of `flags`, written as `--flag value` or as `--flag=value`."""
     found = []
-    for word, following in zip(arguments, [*arguments[1:], ""]):
-        flag, equals, value = word.partition("=")
+    next_words = [*arguments[1:], ""]
+    for word, next_word in zip(arguments, next_words):
+        flag, equals_sign, attached_value = word.partition("=")
         if flag in flags:
-            found.append(value if equals else following)
+            found.append(attached_value if equals_sign else next_word)
     return found

@@ -70,7 +70,7 @@ class Lookups:
                 thread.start()
             return known._replace(pending=True)
 
-    def answered(self, question: Question) -> LookupResult:
+    def get_and_wait(self, question: Question) -> LookupResult:
         """Like `get`, but wait for the answer."""
         self.get(question)
         self.wait()

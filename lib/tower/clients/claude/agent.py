@@ -1,8 +1,16 @@
-"""Claude Code under the loop: a fresh `claude -p` that brings Tower's hooks and compaction point with it."""
+"""Claude Code under the loop.
+
+Each session is a fresh `claude -p`. It needs no `tower install`, because the agent writes a settings file for
+it that holds Tower's hooks, the permissions that a handoff needs, and a compaction point.
+
+The user's own arguments override Tower's. The client heeds only the last `--settings`, so the user's are
+taken off the command line and merged into that file.
+
+Under `-p`, an API key silently overrides a subscription. So the agent looks for a key before every session.
+"""
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import re
@@ -11,236 +19,333 @@ from collections.abc import Mapping
 
 from tower.clients import agent, settings_file, wiring
 from tower.clients.agent import Launch, Setup
-from tower.clients.claude import (
-    auth,
-    compaction,
-    home,
-    install,
-    models,
-    permissions,
-    settings,
-    stream,
-    usage_lookup,
-)
+from tower.clients.claude import auth, compaction, home, install, models, permissions, settings, usage_lookup
+from tower.clients.claude.stream import ClaudeStream
 from tower.clients.lookups import Lookups
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import (
-    Json,
-    get_object,
-    get_str,
-)
+from tower.core.json_fields import Json, get_object, get_str
 from tower.core.loop_terms import Terms
 from tower.core.quota import Account, Reading
 from tower.store import files, paths
 from tower.store.config import Config
 
-_WATCHDOG = "CLAUDE_CODE_RETRY_WATCHDOG"  # Makes the client sleep at a wall, unseen.
-_NOT_INHERITED = (_WATCHDOG, "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PROJECT_DIR")
-_PROTOCOL = (
+# With this variable on, the client sleeps through a refusal, and the loop never learns of it.
+_WATCHDOG_VARIABLE = "CLAUDE_CODE_RETRY_WATCHDOG"
+_VARIABLES_NOT_INHERITED = (_WATCHDOG_VARIABLE, "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PROJECT_DIR")
+
+_RULES_FOR_EVERY_SESSION = (
     "Edit(.tower/handoff.md)",
     "Edit(.tower/signal)",
     "Edit(.tower/notes/**)",
     permissions.SEARCH_RULE,
 )
-_SEARCH = "To find what an earlier session saw or did, run `tower search WORDS` in the shell."
-_ASKING_NOBODY = ("bypassPermissions", "auto")
+_MODES_THAT_NEED_NO_RULES = ("bypassPermissions", "auto")
+_SEARCH_GUIDANCE = "To find what an earlier session saw or did, run `tower search WORDS` in the shell."
+
+_REQUIRED_FORMATS = {"--output-format": "stream-json", "--input-format": "text"}
+_ALLOW_FLAGS = ("--allowedTools", "--allowed-tools")
+_PERMISSION_RULE = re.compile(r"\w+(?:\([^)]*\))?")  # `Read`, or `Bash(make:*)`.
+
+_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR")
+_CLOUD_SWITCHES = (
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_MANTLE",
+)
+_KEY_HELPER_SETTING = "apiKeyHelper"
 
 
-class Claude:
-    name, title, reports_cost = home.NAME, home.TITLE, True
+def make(setup: Setup) -> ClaudeAgent:
+    return ClaudeAgent(setup)
+
+
+class ClaudeAgent:
+    """Claude Code as an `agent.Agent`, which documents the public members."""
+
+    name = home.NAME
+    title = home.TITLE
     account_variable = "CLAUDE_CONFIG_DIR"
+    reports_cost = True
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._given = Arguments(setup.arguments, setup.project)
-        self.guidance = _SEARCH if Config(setup.project).search_offer else ""
-        self._keyed_login: str | None = None
-        self.model = self._chosen_model()
+        self._arguments = UserArguments(setup.arguments, setup.project)
+        self._billed_login: str | None = None  # How the login is billed, if `inspect` found that it is.
+        self.guidance = _SEARCH_GUIDANCE if Config(setup.project).search_offer else ""
+        self.model = self._chosen_model_family()
 
     def inspect(self) -> list[str]:
         agent.require(home.NAME, home.HOW_TO_GET)
-        if fault := next(iter(settings.known_faults(self._given.settings)), None):
-            raise TowerError(
-                f"the client would skip --settings, and Tower's with it: {fault}", status=Status.USAGE
-            )
-        remarks = [] if self.billing() else self._inspect_login()
-        found = settings.found(self._setup.project)
-        remarks += [f"Claude Code will skip {it.path}: {it.faults[0]}" for it in found if it.faults]
-        layers = self._layers()
-        allowed = [*settings.rules(layers), *self._given.allowed()]
-        if not (self._setup.check or self._given.mode() in _ASKING_NOBODY or permissions.lets_build(allowed)):
-            flag = f"--allowedTools '{permissions.for_building(self._setup.project)}'"
-            remarks.append(f"No rule lets Claude run a build or a test. To allow one, add: -- {flag}")
-        if any(layer.get(install.HOOKS_OFF) is True for layer in layers):
-            remarks.append(f"{install.HOOKS_OFF} is set, so Claude will get no notices and no rules.")
-        return remarks
-
-    def _inspect_login(self) -> list[str]:
-        try:
-            login = auth.status(
-                self._setup.project, settings.environment([self._given.settings], dict(os.environ))
-            )
-        except TowerError as error:
-            return [f"Claude's login could not be checked: {error}."]
-        if not login.logged_in:
-            raise TowerError(
-                "Claude Code is not logged in", hint="claude auth login", status=Status.NO_SUBSCRIPTION
-            )
-        if login.key_source or not login.subscription:
-            self._keyed_login = login.key_source or f"its login ({login.method})"
-        return []
+        self._require_valid_settings_argument()
+        warnings = []
+        if not self.billing():
+            warnings += self._inspect_login()
+        return warnings + self._inspect_settings()
 
     def billing(self) -> str | None:
-        """A file that the client should skip counts too, since a wrong guess here costs money."""
-        by_path = {file.path: file.settings for file in settings.found(self._setup.project)}
-        return source({"--settings": self._given.settings, **by_path}, os.environ) or self._keyed_login
+        # A file that the client ought to skip counts too, since a wrong guess here costs money.
+        layers_by_origin = {"--settings": self._arguments.settings}
+        for file in settings.found(self._setup.project):
+            layers_by_origin[file.path] = file.settings
+        return _billing_source(layers_by_origin, os.environ) or self._billed_login
 
     def account(self) -> Account | None:
-        return None if self.billing() else home.account()
+        if self.billing():
+            return None
+        return home.account()
 
     def readings(self) -> dict[str, Reading]:
         account = self.account()
         if account is None or not usage_lookup.may_ask(account, Config(self._setup.project)):
             return {}
-        return usage_lookup.readings(Lookups().answered(usage_lookup.question(account)))
+        result = Lookups().get_and_wait(usage_lookup.question(account))
+        return usage_lookup.readings(result)
 
     def own_rules(self) -> None:
+        """Return None, since Tower's hooks give Claude its rules."""
         return None
 
     def launch(self, terms: Terms, budget: float | None) -> Launch:
-        env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-        own = self._settings(env)
-        path = os.path.join(self._setup.private, "claude-settings.json")
-        files.replace(path, json.dumps(own, indent=2).encode(), durable=False)
-        argv = [home.NAME, "-p", "--output-format", "stream-json", "--verbose", "--settings", path]
-        argv += [] if self._given.mode() else ["--permission-mode", "acceptEdits"]
-        argv += self._given.words
-        argv += [] if budget is None else ["--max-budget-usd", f"{budget:.4f}"]
-        layers = [own, *settings.layers(self._setup.project)]
-        seen = settings.environment(layers, env)
-        reader = stream.ClaudeStream(
-            lambda usage: compaction.point(usage, layers, seen), self.model is not None, seen
+        env = {name: value for name, value in os.environ.items() if name not in _VARIABLES_NOT_INHERITED}
+        session_settings = self._session_settings(env)
+        if window := self._window_hidden_from_hooks(session_settings):
+            env[compaction.FLAG_WINDOW_VARIABLE] = str(window)
+
+        settings_path = os.path.join(self._setup.private, "claude-settings.json")
+        files.replace(settings_path, json.dumps(session_settings, indent=2).encode(), durable=False)
+
+        return Launch(
+            argv=self._command(settings_path, budget),
+            env=env | terms.environment(),
+            reader=self._reader(session_settings, env),
+            # After SIGINT the client still reports what the session cost. After SIGTERM it does not.
+            stop_signal=signal.SIGTERM if budget is None else signal.SIGINT,
         )
-        # Only after an interrupt does the client still report what the session cost.
-        stop = signal.SIGTERM if budget is None else signal.SIGINT
-        return Launch(argv, env | terms.environment(), reader, stop)
 
-    def _settings(self, env: dict[str, str]) -> Json:
-        """Tower's, under the user's. Adds to `env` what the hooks could not otherwise see of them."""
-        layers = self._layers()
-        allow = [*_PROTOCOL, permissions.for_file("Read", os.path.join(paths.config_dir(), "rules.md"))]
-        allow += permissions.for_command(self._setup.check) if self._setup.check else []
-        own: Json = {
-            "hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation()),
-            "permissions": {"allow": allow},
-        }
-        flag = self._given.last("--autocompact")
-        if not (flag or install.has_chosen_a_point([*layers, {"env": env}])):
-            own[compaction.WINDOW_SETTING] = compaction.DEFAULT_POINT + compaction.RESERVE
-        own = merged(own, self._given.settings)
-        if _WATCHDOG in settings.environment(layers, {}):
-            own = merged(own, {"env": {_WATCHDOG: "0"}})
-        told = {compaction.TOLD_VARIABLE: flag}
-        if window := compaction.chosen_window(self._given.last("--model"), [own], told):
-            env[compaction.TOLD_VARIABLE] = str(window)
-        return own
+    def _user_layers(self) -> list[Json]:
+        """Return the user's settings, strongest first. They can change during a run, so they are reread."""
+        return [self._arguments.settings, *settings.layers(self._setup.project)]
 
-    def _layers(self) -> list[Json]:
-        """Read afresh, since the settings can change in the night."""
-        return [self._given.settings, *settings.layers(self._setup.project)]
-
-    def _chosen_model(self) -> str | None:
-        layers = self._layers()
-        variable = settings.environment(layers, dict(os.environ)).get("ANTHROPIC_MODEL", "")
-        choices = (
-            self._given.last("--model"),
-            variable,
-            *(get_str(it, "model") for it in layers),
-        )
-        chosen = next(filter(None, choices), "")
-        return None if chosen.startswith("opusplan") else models.family(chosen)  # That one is two models.
-
-
-make = Claude
-
-
-_NEEDED = {"--output-format": "stream-json", "--input-format": "text"}
-_ALLOW = ("--allowedTools", "--allowed-tools")
-_RULE = re.compile(r"\w+(?:\([^)]*\))?")
-
-
-class Arguments:
-    """`--settings` is taken out, to be merged with Tower's: the client heeds only the last one."""
-
-    def __init__(self, given: list[str], project: str) -> None:
-        for flag, needed in _NEEDED.items():
-            if set(agent.values(given, flag)) - {needed}:
-                raise TowerError(
-                    f"the loop needs {flag} {needed}", hint=f"leave {flag} out", status=Status.USAGE
-                )
-        self.words = [
-            word
-            for before, word in zip(["", *given], given)
-            if before != "--settings" and word.partition("=")[0] != "--settings"
+    def _chosen_model_family(self) -> str | None:
+        """Return the family of the model that the user chose, or None if it is not known in advance."""
+        layers = self._user_layers()
+        choices = [
+            self._arguments.last_value("--model"),
+            settings.environment(layers, os.environ).get("ANTHROPIC_MODEL", ""),
+            *(get_str(layer, "model") for layer in layers),
         ]
+        for model in choices:
+            if model.startswith("opusplan"):  # This alias stands for two models.
+                return None
+            if model:
+                return models.family(model)
+        return None
+
+    def _require_valid_settings_argument(self) -> None:
+        """Raise `TowerError` if the user's `--settings` would make the client skip the session's file."""
+        faults = list(settings.known_faults(self._arguments.settings))
+        if faults:
+            raise TowerError(
+                f"--settings is not valid, so Claude Code would skip it and Tower's hooks too: {faults[0]}",
+                status=Status.USAGE,
+            )
+
+    def _inspect_login(self) -> list[str]:
+        """Return warnings about the login, and note whether it is billed. Raise if there is no login."""
+        env = settings.environment([self._arguments.settings], os.environ)
+        try:
+            login = auth.status(self._setup.project, env)
+        except TowerError as error:
+            return [f"Claude's login could not be checked: {error}."]
+        if not login.logged_in:
+            raise TowerError(
+                "Claude Code is not logged in", hint="run `claude auth login`", status=Status.NO_SUBSCRIPTION
+            )
+        if login.key_source:
+            self._billed_login = login.key_source
+        elif not login.subscription:
+            self._billed_login = f"its login ({login.method})"
+        return []
+
+    def _inspect_settings(self) -> list[str]:
+        """Return warnings about settings that would hamper an unattended run."""
+        warnings = []
+        for file in settings.found(self._setup.project):
+            if file.faults:
+                warnings.append(f"Claude Code will skip {file.path}: {file.faults[0]}")
+        layers = self._user_layers()
+        if not self._may_build(layers):
+            flag = f"--allowedTools '{permissions.rule_for_building(self._setup.project)}'"
+            warnings.append(f"No rule lets Claude run a build or a test. To allow one, add: -- {flag}")
+        if any(layer.get(install.HOOKS_OFF) is True for layer in layers):
+            warnings.append(f"{install.HOOKS_OFF} is set, so Claude will get no notices and no rules.")
+        return warnings
+
+    def _may_build(self, layers: list[Json]) -> bool:
+        """Return whether the model will be allowed to run some command that builds or tests."""
+        if self._setup.check or self._arguments.permission_mode() in _MODES_THAT_NEED_NO_RULES:
+            return True
+        return permissions.lets_build([*settings.rules(layers), *self._arguments.allow_rules()])
+
+    def _session_settings(self, env: dict[str, str]) -> Json:
+        """Return Tower's settings for a session, with the user's `--settings` laid over them."""
+        layers = self._user_layers()
+        tower_settings: Json = {
+            "hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation()),
+            "permissions": {"allow": self._tower_allow_rules()},
+        }
+        point_is_in_flag = bool(self._arguments.last_value("--autocompact"))
+        if not point_is_in_flag and not install.has_chosen_a_point([*layers, {"env": env}]):
+            tower_settings[compaction.WINDOW_SETTING] = compaction.DEFAULT_POINT + compaction.RESERVE
+
+        session_settings = _merge_settings(tower_settings, self._arguments.settings)
+        if _WATCHDOG_VARIABLE in settings.environment(layers, {}):
+            return _merge_settings(session_settings, {"env": {_WATCHDOG_VARIABLE: "0"}})
+        return session_settings
+
+    def _tower_allow_rules(self) -> list[str]:
+        user_rules_path = os.path.join(paths.config_dir(), "rules.md")
+        rules = [*_RULES_FOR_EVERY_SESSION, permissions.rule_for_file("Read", user_rules_path)]
+        if self._setup.check:
+            rules += permissions.rules_for_command(self._setup.check)
+        return rules
+
+    def _window_hidden_from_hooks(self, session_settings: Json) -> compaction.WindowChoice | None:
+        """Return the compaction window that the command line chooses. Hooks cannot see the command line."""
+        model = self._arguments.last_value("--model")
+        flag_as_variable = {compaction.FLAG_WINDOW_VARIABLE: self._arguments.last_value("--autocompact")}
+        return compaction.chosen_window(model, [session_settings], flag_as_variable)
+
+    def _command(self, settings_path: str, budget: float | None) -> list[str]:
+        argv = [home.NAME, "-p", "--output-format", "stream-json", "--verbose", "--settings", settings_path]
+        if not self._arguments.permission_mode():
+            argv += ["--permission-mode", "acceptEdits"]
+        argv += self._arguments.words
+        if budget is not None:
+            argv += ["--max-budget-usd", f"{budget:.4f}"]
+        return argv
+
+    def _reader(self, session_settings: Json, env: dict[str, str]) -> ClaudeStream:
+        layers = [session_settings, *settings.layers(self._setup.project)]
+        client_env = settings.environment(layers, env)
+        return ClaudeStream(
+            expected_point=lambda usage: compaction.point(usage, layers, client_env),
+            model_was_chosen=self.model is not None,
+            env=client_env,
+        )
+
+
+class UserArguments:
+    """The arguments that the user gave for Claude Code.
+
+    `settings` holds every `--settings`, merged. `words` holds all the other arguments.
+    """
+
+    def __init__(self, arguments: list[str], project: str) -> None:
+        _require_loop_formats(arguments)
+        self.words = _without_settings_flags(arguments)
         self.settings: Json = {}
-        for value in agent.values(given, "--settings"):
-            self.settings = merged(self.settings, _settings(value, project))
+        for value in agent.values(arguments, "--settings"):
+            self.settings = _merge_settings(self.settings, _load_settings_argument(value, project))
 
-    def last(self, flag: str) -> str:
-        return next(reversed(agent.values(self.words, flag)), "")
+    def last_value(self, flag: str) -> str:
+        """Return the value that the client will use for `flag`, or an empty string."""
+        values = agent.values(self.words, flag)
+        return values[-1] if values else ""
 
-    def mode(self) -> str:
-        """The permission mode that the user chose, if any."""
+    def permission_mode(self) -> str:
+        """Return the permission mode that the user chose, or an empty string."""
         if "--dangerously-skip-permissions" in self.words:
             return "bypassPermissions"
-        in_settings = get_str(self.settings.get("permissions"), "defaultMode")
-        return self.last("--permission-mode") or in_settings
+        return self.last_value("--permission-mode") or get_str(self.settings, "permissions", "defaultMode")
 
-    def allowed(self) -> list[str]:
-        lists = agent.values(self.words, *_ALLOW)
-        for position, word in enumerate(self.words):
-            if word in _ALLOW:
-                lists += itertools.takewhile(lambda it: not it.startswith("-"), self.words[position + 2 :])
-        return [rule for listed in lists for rule in _RULE.findall(listed)]
-
-
-def merged(weaker: Json, stronger: Json) -> Json:
-    """Lists are joined, as the client joins those of its settings files."""
-    both = dict(weaker)
-    for key, value in stronger.items():
-        if isinstance(value, dict) and isinstance(both.get(key), dict):
-            value = merged(both[key], value)
-        elif isinstance(value, list) and isinstance(both.get(key), list):
-            value = both[key] + value
-        both[key] = value
-    return both
+    def allow_rules(self) -> list[str]:
+        """Return the rules given with `--allowedTools`, which takes every word up to the next flag."""
+        rules = []
+        in_rule_list = False
+        for word in self.words:
+            flag, _, attached_value = word.partition("=")
+            if word.startswith("-"):
+                in_rule_list = word in _ALLOW_FLAGS
+                if flag in _ALLOW_FLAGS:
+                    rules += _PERMISSION_RULE.findall(attached_value)
+            elif in_rule_list:
+                rules += _PERMISSION_RULE.findall(word)
+        return rules
 
 
-def _settings(value: str, project: str) -> Json:
+def _require_loop_formats(arguments: list[str]) -> None:
+    """Raise `TowerError` if the arguments choose an input or output format that the loop cannot use."""
+    for flag, required in _REQUIRED_FORMATS.items():
+        if any(value != required for value in agent.values(arguments, flag)):
+            raise TowerError(
+                f"the loop needs {flag} {required}", hint=f"leave {flag} out", status=Status.USAGE
+            )
+
+
+def _without_settings_flags(arguments: list[str]) -> list[str]:
+    kept = []
+    previous_word = ""
+    for word in arguments:
+        is_flag = word == "--settings" or word.startswith("--settings=")
+        is_value = previous_word == "--settings"
+        if not is_flag and not is_value:
+            kept.append(word)
+        previous_word = word
+    return kept
+
+
+def _load_settings_argument(value: str, project: str) -> Json:
+    """Return the settings in one `--settings`, whose value is either JSON or the path of a file."""
     try:
         if value.lstrip().startswith("{"):
             return settings_file.parse(os.fsencode(value), "--settings").settings
         path = os.path.join(project, os.path.expanduser(value))
-        if (raw := settings_file.read(path)) is None:
+        raw = settings_file.read(path)
+        if raw is None:
             raise TowerError(f"--settings {path} does not exist", status=Status.USAGE)
         return settings_file.parse(raw, path).settings
     except settings_file.Unreadable as error:
         raise TowerError(str(error), status=Status.USAGE) from error
 
 
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR")
-_CLOUDS = tuple(
-    f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS", "MANTLE")
-)
-_HELPER = "apiKeyHelper"
+def _merge_settings(weaker: Json, stronger: Json) -> Json:
+    """Return both sets of settings as one. Lists are joined, as the client joins those of its own files."""
+    merged = dict(weaker)
+    for key, stronger_value in stronger.items():
+        weaker_value = weaker.get(key)
+        if isinstance(weaker_value, dict) and isinstance(stronger_value, dict):
+            merged[key] = _merge_settings(weaker_value, stronger_value)
+        elif isinstance(weaker_value, list) and isinstance(stronger_value, list):
+            merged[key] = weaker_value + stronger_value
+        else:
+            merged[key] = stronger_value
+    return merged
 
 
-def source(layers: Mapping[str, Json], inherited: Mapping[str, str]) -> str | None:
-    """`layers` are settings by where they come from, strongest first."""
-    places = {f" in {name}": get_object(layer, "env") for name, layer in layers.items()} | {"": inherited}
-    for name in (*_KEYS, *_CLOUDS):
-        place, value = next(((at, str(env[name])) for at, env in places.items() if name in env), ("", ""))
-        if value.strip() if name in _KEYS else compaction.is_on(value):
-            return name + place
-    return next((f"{_HELPER} in {name}" for name, layer in layers.items() if layer.get(_HELPER)), None)
+def _billing_source(layers_by_origin: Mapping[str, Json], inherited: Mapping[str, str]) -> str | None:
+    """Return the variable or setting that would bill a session, and where it is set, or None.
+
+    `layers_by_origin` holds settings by the file or flag that they come from, strongest first.
+    """
+    env = settings.environment(list(layers_by_origin.values()), inherited)
+    for name in _KEY_VARIABLES:
+        if env.get(name, "").strip():
+            return _describe_variable(name, layers_by_origin)
+    for name in _CLOUD_SWITCHES:
+        if compaction.is_on(env.get(name)):
+            return _describe_variable(name, layers_by_origin)
+    for origin, layer in layers_by_origin.items():
+        if layer.get(_KEY_HELPER_SETTING):
+            return f"{_KEY_HELPER_SETTING} in {origin}"
+    return None
+
+
+def _describe_variable(name: str, layers_by_origin: Mapping[str, Json]) -> str:
+    """Return `NAME in FILE` for a variable that the settings set, and `NAME` for an inherited one."""
+    for origin, layer in layers_by_origin.items():
+        if name in get_object(layer, "env"):
+            return f"{name} in {origin}"
+    return name

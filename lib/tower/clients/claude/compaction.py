@@ -1,9 +1,16 @@
-"""The count at which Claude Code compacts, worked out as the client does.
+"""The count of tokens at which Claude Code compacts, worked out as the client does.
 
-The client compacts a fixed reserve below its compaction window. That window comes from a variable, else from
-the settings, else from a default that depends on the client's version and the model. What the client shows in
-a session outranks all this: see `seen_point`. In doubt the lower point is taken, since an early notice costs
-less than none.
+There are three sizes:
+
+    model window       the most that the model's context can hold
+    compaction window  the part of that which the client lets a session use
+    compaction point   the count at which the client compacts, a fixed reserve below the compaction window
+
+The compaction window comes from a variable, else from the settings, else from a default that depends on the
+client's version and the model. What the client shows in a session outranks all this: see `seen_point`. In
+doubt Tower takes the lower point, since an early notice costs less than none.
+
+`layers` are the contents of the settings files, strongest first.
 """
 
 from __future__ import annotations
@@ -11,31 +18,34 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tower.clients.claude import models
-from tower.core.json_fields import (
-    Json,
-    as_number,
-    get_count,
-    get_object,
-    get_objects,
-)
+from tower.core.fast_typing import TYPE_CHECKING, Final, Literal
+from tower.core.json_fields import Json, as_number, get_count, get_object, get_objects
 from tower.core.session_state import ContextUsage
 
-DEFAULT_POINT = 450_000
-RESERVE = 33_000  # Compaction fires this far below the window.
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    WindowChoice: TypeAlias = 'int | Literal["auto"]'  # A count of tokens, or `AUTO`.
+
+DEFAULT_POINT = 450_000  # Tower sets this point for a user who has chosen none.
+RESERVE = 33_000  # The client compacts this far below the compaction window.
 SMALLEST_WINDOW = 100_000  # The client ignores a smaller setting, and raises a smaller variable to this.
 LARGEST_WINDOW = models.LARGE_WINDOW
-AUTO = "auto"  # A choice of the client's default, which overrides weaker settings.
+AUTO: Final = "auto"  # This value chooses the client's default, and so overrides weaker settings.
+
 ENABLED_SETTING = "autoCompactEnabled"
 WINDOW_SETTING = "autoCompactWindow"
+
+# Hooks cannot see the client's flags, so the loop passes on a window from a flag in this variable.
+FLAG_WINDOW_VARIABLE = "TOWER_COMPACT_WINDOW"
+
 WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
-TOLD_VARIABLE = "TOWER_COMPACT_WINDOW"  # For a window given by a flag, which hooks cannot see.
 SHARE_VARIABLE = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"
 _LONGEST_REPLY_VARIABLE = "CLAUDE_CODE_MAX_OUTPUT_TOKENS"
 _MODEL_WINDOW_VARIABLE = "CLAUDE_CODE_MAX_CONTEXT_TOKENS"
 _SMALL_WINDOW_VARIABLE = "CLAUDE_CODE_DISABLE_1M_CONTEXT"
 _OFF_VARIABLES = ("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT")
-# Those of the client's variables that move the point.
-VARIABLES = (
+VARIABLES_THAT_MOVE_THE_POINT = (
     WINDOW_VARIABLE,
     SHARE_VARIABLE,
     _LONGEST_REPLY_VARIABLE,
@@ -45,67 +55,74 @@ VARIABLES = (
 )
 
 _AUTO_WINDOW = 400_000
-_LAST_VERSION_WITHOUT_AUTO_WINDOW = (2, 1, 328)  # Of those measured.
-_OUTPUT_RESERVE = 20_000  # The part of the reserve that is for the reply.
-_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_LAST_VERSION_WITHOUT_AUTO_WINDOW = (2, 1, 328)  # The last of the versions that were measured.
+_RESERVE_FOR_REPLY = 20_000  # This part of the reserve shrinks if the user limits replies to less.
+_FIXED_RESERVE = RESERVE - _RESERVE_FOR_REPLY
+_MOST_IN_SMALL_WINDOW = 1.1 * models.SMALL_WINDOW  # A larger context shows that the window is large.
+_INPUT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_SCALE_BY_SUFFIX = {"k": 1000, "m": 1_000_000}
 
 
 def context_tokens(usage: Json) -> int:
     """Return the size of the context, from a reply's usage.
 
-    A reply can take several passes, whose counts the top level adds up for the bill. The size is the last
-    one's.
+    A reply can take several passes, and the top level adds up their counts for the bill. The context is as
+    large as the input of the last pass.
     """
-    iterations = get_objects(usage, "iterations")
-    sizes = [_size(iteration) for iteration in iterations if iteration.get("type") == "message"]
-    return sizes[-1] if sizes and sizes[-1] else _size(usage)
+    tokens_in_last_pass = 0
+    for iteration in get_objects(usage, "iterations"):
+        if iteration.get("type") == "message":
+            tokens_in_last_pass = _input_tokens(iteration)
+    return tokens_in_last_pass or _input_tokens(usage)
 
 
-def point(usage: ContextUsage, settings: list[Json], env: Mapping[str, str]) -> int:
-    """Return the count at which a session with these settings, strongest first, is expected to compact."""
-    limit = model_window(usage, env)
-    if not _is_enabled(settings, env):
-        return limit
-    chosen = chosen_window(usage.model, settings, env)
+def point(usage: ContextUsage, layers: list[Json], env: Mapping[str, str]) -> int:
+    """Return the count at which a session with these settings is expected to compact."""
+    capacity = model_window(usage, env)
+    if not _is_enabled(layers, env):
+        return capacity
+    chosen = chosen_window(usage.model, layers, env)
     if isinstance(chosen, int):
-        return point_of_window(min(chosen, limit), env)
-    if waits_for_refusal(usage.model) and limit <= models.SMALL_WINDOW:
-        return limit
-    return point_of_window(min(_default_window(usage), limit), env)
+        return point_of_window(min(chosen, capacity), env)
+    if waits_for_refusal(usage.model) and capacity <= models.SMALL_WINDOW:
+        return capacity
+    return point_of_window(min(_default_window(usage), capacity), env)
 
 
 def point_of_window(window: int, env: Mapping[str, str]) -> int:
     """Return the count at which the client compacts, given its compaction window."""
-    longest_reply = _positive(env.get(_LONGEST_REPLY_VARIABLE, "")) or _OUTPUT_RESERVE
-    usable = window - int(min(longest_reply, _OUTPUT_RESERVE))
-    count = usable - (RESERVE - _OUTPUT_RESERVE)
-    share = _positive(env.get(SHARE_VARIABLE, ""))
-    if share and share <= 100:
-        count = min(count, int(share * usable / 100))
+    longest_reply = _positive_variable(env, _LONGEST_REPLY_VARIABLE) or _RESERVE_FOR_REPLY
+    usable = window - int(min(longest_reply, _RESERVE_FOR_REPLY))
+    count = usable - _FIXED_RESERVE
+    percent = _positive_variable(env, SHARE_VARIABLE)
+    if percent and percent <= 100:
+        count = min(count, int(percent * usable / 100))
     return max(1, count)
 
 
-def chosen_window(model: str, settings: list[Json], env: Mapping[str, str]) -> int | str | None:
-    """Return the compaction window that the user chose for this model: a count, `AUTO`, or None."""
-    for name in (WINDOW_VARIABLE, TOLD_VARIABLE):
+def chosen_window(model: str, layers: list[Json], env: Mapping[str, str]) -> WindowChoice | None:
+    """Return the compaction window that the user chose for this model, or None."""
+    for name in (WINDOW_VARIABLE, FLAG_WINDOW_VARIABLE):
         size = token_count(env.get(name, ""))
         if size and size > 0:
             return max(size, SMALLEST_WINDOW)
-    if env.get(TOLD_VARIABLE) == AUTO:
+    if env.get(FLAG_WINDOW_VARIABLE) == AUTO:
         return AUTO
-    choices = (_window_in(layer, model) for layer in settings)
-    return next(filter(None, choices), None)
+    for layer in layers:
+        if choice := _window_in_layer(layer, model):
+            return choice
+    return None
 
 
 def model_window(usage: ContextUsage, env: Mapping[str, str]) -> int:
     """Return the most that the model's context can hold."""
     if usage.window:
         return usage.window
-    stated = _positive(env.get(_MODEL_WINDOW_VARIABLE, ""))
-    if stated and usage.model and not models.family(usage.model):
-        return int(stated)
-    small = models.has_small_window(usage.model) or is_on(env.get(_SMALL_WINDOW_VARIABLE))
-    if small and usage.tokens <= 1.1 * models.SMALL_WINDOW:
+    stated_window = _positive_variable(env, _MODEL_WINDOW_VARIABLE)
+    if stated_window and usage.model and not models.family(usage.model):
+        return int(stated_window)
+    should_be_small = models.has_small_window(usage.model) or is_on(env.get(_SMALL_WINDOW_VARIABLE))
+    if should_be_small and usage.tokens <= _MOST_IN_SMALL_WINDOW:
         return models.SMALL_WINDOW
     return models.LARGE_WINDOW
 
@@ -116,65 +133,85 @@ def waits_for_refusal(model: str) -> bool:
 
 
 def version_numbers(version: str) -> tuple[int, ...]:
-    """Return `(2, 1, 358)` for `2.1.358`, and nothing for what is no version."""
-    parts = version.partition("-")[0].split(".")
-    return tuple(map(int, parts)) if all(part.isdecimal() for part in parts) else ()
+    """Return `(2, 1, 358)` for `2.1.358`, and an empty tuple for text that is not a version."""
+    release = version.partition("-")[0]
+    parts = release.split(".")
+    if not all(part.isdecimal() for part in parts):
+        return ()
+    return tuple(int(part) for part in parts)
 
 
 def token_count(value: object) -> int | None:
-    """`450000`, `"450k"` or `"1m"`."""
+    """Return the count that `450000`, `"450k"` or `"1m"` stands for, or None for anything else."""
     word = str(value).strip().lower()
-    scale = {"k": 1000, "m": 1_000_000}.get(word[-1:])
-    size = _number(word[:-1] if scale else word)
-    return None if size is None else int(size * (scale or 1))
+    scale = 1
+    suffix = word[-1:]
+    if suffix in _SCALE_BY_SUFFIX:
+        scale = _SCALE_BY_SUFFIX[suffix]
+        word = word.removesuffix(suffix)
+    number = _parse_number(word)
+    return None if number is None else int(number * scale)
 
 
-def is_on(variable: str | None) -> bool:
-    return (variable or "").strip().lower() in ("1", "true", "yes", "on")
+def is_on(value: str | None) -> bool:
+    """Return whether the client takes this value of a variable to mean yes."""
+    return value is not None and value.strip().lower() in ("1", "true", "yes", "on")
 
 
-def _size(counts: Json) -> int:
-    return sum(get_count(counts, name) for name in _COUNTS)
+def _input_tokens(usage: Json) -> int:
+    return sum(get_count(usage, field) for field in _INPUT_TOKEN_FIELDS)
 
 
-def _is_enabled(settings: list[Json], env: Mapping[str, str]) -> bool:
+def _is_enabled(layers: list[Json], env: Mapping[str, str]) -> bool:
     if any(is_on(env.get(name)) for name in _OFF_VARIABLES):
         return False
-    switches = (layer[ENABLED_SETTING] for layer in settings if ENABLED_SETTING in layer)
-    return next(switches, True) is not False
+    for layer in layers:
+        if ENABLED_SETTING in layer:
+            return layer[ENABLED_SETTING] is not False
+    return True
 
 
-def _window_in(layer: Json, model: str) -> int | str | None:
-    """The model's id outranks its alias, which outranks the top level. The top level cannot be `auto`."""
-    by_model = get_object(layer, "modelSettings")
+def _window_in_layer(layer: Json, model: str) -> WindowChoice | None:
+    """Return the window that one settings file chooses for a model, or None.
+
+    The entry for the model's id outranks the entry for its alias, which outranks the top level. The top level
+    cannot be `auto`.
+    """
     alias = None if models.is_older(model) else models.family(model)
-    for key in (models.plain_id(model), alias):
-        value = get_object(by_model, key or "").get(WINDOW_SETTING)
+    for key in (models.plain_id(model), alias or ""):
+        value = get_object(layer, "modelSettings", key).get(WINDOW_SETTING)
         if value == AUTO:
             return AUTO
-        if size := _valid_size(value):
+        if size := _valid_window(value):
             return size
-    return _valid_size(layer.get(WINDOW_SETTING))
+    return _valid_window(layer.get(WINDOW_SETTING))
 
 
-def _valid_size(value: object) -> int | None:
+def _valid_window(value: object) -> int | None:
+    """Return the window in a setting, or None if the client would ignore the value."""
     size = as_number(value)
-    return int(size) if size and size >= SMALLEST_WINDOW and size % 1 == 0 else None
+    if size is None or size < SMALLEST_WINDOW or size != int(size):
+        return None
+    return int(size)
 
 
 def _default_window(usage: ContextUsage) -> int:
     version = version_numbers(usage.client_version)
     if version and version <= _LAST_VERSION_WITHOUT_AUTO_WINDOW:
         return LARGEST_WINDOW
-    return LARGEST_WINDOW if models.is_older(usage.model) else _AUTO_WINDOW
+    if models.is_older(usage.model):
+        return LARGEST_WINDOW
+    return _AUTO_WINDOW
 
 
-def _positive(word: str) -> float | None:
-    number = _number(word)
-    return number if number and number > 0 else None
+def _positive_variable(env: Mapping[str, str], name: str) -> float | None:
+    number = _parse_number(env.get(name, ""))
+    if number is None or number <= 0:
+        return None
+    return number
 
 
-def _number(word: str) -> float | None:
+def _parse_number(word: str) -> float | None:
     try:
         return as_number(float(word))
     except ValueError:

@@ -58,7 +58,7 @@ class SettingsInForce:
             for model in self.models_with_own_window()
         }
         variables = {
-            name: self.environment[name] for name in compaction.VARIABLES if name in self.environment
+            name: self.environment[name] for name in compaction.VARIABLES_THAT_MOVE_THE_POINT if name in self.environment
         }
         copy: Json = {"modelSettings": by_model, "env": variables}
         if isinstance(window := self.window(""), int):
@@ -71,7 +71,7 @@ class SettingsInForce:
 
     def window_source(self, model: str) -> str | None:
         """Return the variable or the file that chooses this model's compaction window."""
-        for name in (compaction.WINDOW_VARIABLE, compaction.TOLD_VARIABLE):
+        for name in (compaction.WINDOW_VARIABLE, compaction.FLAG_WINDOW_VARIABLE):
             if compaction.chosen_window(model, [], {name: self.environment.get(name, "")}):
                 return name
         return next(

@@ -1,4 +1,8 @@
-"""Claude Code's permission rules: whether they let a command run, and which rule would."""
+"""Claude Code's permission rules: whether they let a command run, and which rule would.
+
+A rule names a tool, and may narrow it with a pattern: `Bash`, `Bash(make:*)`, `Edit(.tower/signal)`. The client
+splits a shell command such as `a && b` into steps, and each step needs a rule of its own.
+"""
 
 from __future__ import annotations
 
@@ -7,73 +11,134 @@ import os
 import re
 
 from tower.clients.claude import settings
-from tower.core.json_fields import (
-    Json,
-    get_str,
-)
+from tower.core.json_fields import Json, get_str
 
 SEARCH_RULE = "Bash(tower search:*)"
-_EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
-_STEP = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|[^;&|\n])+""")
-_SYNTAX = re.compile(r"^(?:[\s({}!]|(?:if|then|elif|else|fi|while|until|do|done)(?!\S))*(?:for\s.*)?")
+
+_EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+_PROGRAMS_THAT_NEED_NO_RULE = ("cd", "echo", "ls", "cat", "head", "tail", "grep", "wc", "pwd", "true")
+_PROGRAMS_THAT_BUILD_NOTHING = (*_PROGRAMS_THAT_NEED_NO_RULE, "git", "gh", "find", "rg", "tower")
+_PROGRAMS_WITH_SUBCOMMANDS = ("git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "poetry", "docker", "dotnet", "gh")
+_BUILD_COMMAND_BY_FILE = {
+    "package.json": "npm test",
+    "Cargo.toml": "cargo",
+    "go.mod": "go",
+    "pyproject.toml": "pytest",
+}
+_LONGEST_COMMAND_READ = 2000
+_MOST_RULES_SUGGESTED = 5
+
+_STEP = re.compile(
+    r"""(?:
+        '[^']*'              # Text in single quotes,
+      | "(?:\\.|[^"\\])*"    # text in double quotes,
+      | \\.                  # an escaped character,
+      | >&                   # the & of a redirection,
+      | [^;&|\n]             # or anything else that does not end a step.
+    )+""",
+    re.VERBOSE,
+)
+_LEADING_SHELL_SYNTAX = re.compile(
+    r"""^
+    (?: [\s({}!] | (?:if|then|elif|else|fi|while|until|do|done)(?!\S) )*    # Brackets and keywords.
+    (?: for\s.* )?                                                          # The head of a loop runs nothing.
+    """,
+    re.VERBOSE,
+)
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
-_WITH_SUBCOMMANDS = ("git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "poetry", "docker", "dotnet", "gh")
-_BUILDERS = {"package.json": "npm test", "Cargo.toml": "cargo", "go.mod": "go", "pyproject.toml": "pytest"}
-_NEED_NO_RULE = ("cd", "echo", "ls", "cat", "head", "tail", "grep", "wc", "pwd", "true")
 
 
 def lets_run(command: str, layers: list[Json]) -> bool:
-    def covered(kind: str) -> bool:
-        return any(_covers(rule, command) for rule in settings.rules(layers, kind))
+    """Return whether these settings let the model run a simple shell command without asking."""
 
-    return covered("allow") and not covered("deny") and not covered("ask")
+    def is_matched_by(kind: settings.RuleKind) -> bool:
+        return any(_matches(rule, command) for rule in settings.rules(layers, kind))
+
+    return is_matched_by("allow") and not is_matched_by("deny") and not is_matched_by("ask")
 
 
-def _covers(rule: str, command: str) -> bool:
+def lets_build(allow_rules: list[str]) -> bool:
+    """Return whether any of these rules allows a program that might build or test."""
+    for rule in allow_rules:
+        if rule.startswith("Bash"):
+            program = re.split(r"[ :)]", rule.removeprefix("Bash("))[0]
+            if program not in _PROGRAMS_THAT_BUILD_NOTHING:
+                return True
+    return False
+
+
+def rule_for_building(project: str) -> str:
+    """Return a rule that probably allows this project's build, judging by the files at its root."""
+    for file_name, command in _BUILD_COMMAND_BY_FILE.items():
+        if os.path.exists(os.path.join(project, file_name)):
+            return f"Bash({command}:*)"
+    return "Bash(make:*)"
+
+
+def rule_for_file(tool: str, path: str) -> str:
+    """Return the rule that lets `tool` use one file."""
+    if os.path.isabs(path):
+        return f"{tool}(/{path})"  # In a rule, a path with only one leading slash is relative.
+    return f"{tool}({path})"
+
+
+def rules_for_command(command: str) -> list[str]:
+    """Return the rules that allow exactly this shell command: one for the whole, and one for each step."""
+    patterns = _without_repeats([command.strip(), *_split_into_steps(command)])
+    return [f"Bash({pattern})" for pattern in patterns]
+
+
+def rules_for_denied_call(tool: str, tool_input: Json) -> list[str]:
+    """Return the rules that would have allowed a denied call, and other calls like it."""
+    if tool == "Bash":
+        return _rules_for_programs_in(get_str(tool_input, "command")) or [tool]
+    path = get_str(tool_input, "file_path") or get_str(tool_input, "notebook_path")
+    if not path:
+        return [tool]
+    if tool in _EDITING_TOOLS:
+        return [rule_for_file("Edit", path)]
+    return [rule_for_file("Read", path)]
+
+
+def _matches(rule: str, command: str) -> bool:
     if rule == "Bash":
         return True
+    if not rule.startswith("Bash("):
+        return False
     pattern = rule.removeprefix("Bash(").removesuffix(")").replace(":*", " *")
-    return rule.startswith("Bash(") and fnmatch.fnmatchcase(command, pattern)
+    return fnmatch.fnmatchcase(command, pattern)
 
 
-def lets_build(rules: list[str]) -> bool:
-    """Whether any of these allow rules is for a program that might build or test."""
-    commands = (
-        re.split(r"[ :)]", rule.removeprefix("Bash("))[0] for rule in rules if rule.startswith("Bash")
-    )
-    return any(command not in (*_NEED_NO_RULE, "git", "gh", "find", "rg", "tower") for command in commands)
+def _rules_for_programs_in(command: str) -> list[str]:
+    """Return a rule for each program in a denied command that may have caused the denial."""
+    before_here_document = command[:_LONGEST_COMMAND_READ].partition("<<")[0]
+    programs = [_program_of(step) for step in _split_into_steps(before_here_document)]
+    if len(programs) > 1:
+        programs = [program for program in programs if program not in _PROGRAMS_THAT_NEED_NO_RULE]
+    rules = [f"Bash({program}:*)" for program in _without_repeats(programs)]
+    return rules[:_MOST_RULES_SUGGESTED]
 
 
-def for_building(project: str) -> str:
-    found = (program for name, program in _BUILDERS.items() if os.path.exists(os.path.join(project, name)))
-    return f"Bash({next(found, 'make')}:*)"
+def _split_into_steps(command: str) -> list[str]:
+    """Return each simple command in `command`, without the shell's syntax around it."""
+    steps = []
+    for raw_step in _STEP.findall(command):
+        step = _LEADING_SHELL_SYNTAX.sub("", raw_step).strip()
+        closes_subshell = step.count(")") > step.count("(")
+        if closes_subshell:
+            step = step[:-1]
+        if step:
+            steps.append(step)
+    return steps
 
 
-def for_command(command: str) -> list[str]:
-    """Rules for just this command. The client judges each step of `a && b` alone."""
-    return [f"Bash({step})" for step in dict.fromkeys((command.strip(), *_steps(command)))]
+def _program_of(step: str) -> str:
+    """Return `make` for `make all`, but `git commit` for `git commit -a`."""
+    program, *arguments = step.split()
+    if program in _PROGRAMS_WITH_SUBCOMMANDS and arguments and _SUBCOMMAND.fullmatch(arguments[0]):
+        return f"{program} {arguments[0]}"
+    return program
 
 
-def for_file(tool: str, path: str) -> str:
-    return f"{tool}(/{path})" if os.path.isabs(path) else f"{tool}({path})"  # One slash would be relative.
-
-
-def for_denied(tool: str, arguments: Json) -> list[str]:
-    """The rules that would have let a call through, and others of its kind."""
-    path = get_str(arguments, "file_path") or get_str(arguments, "notebook_path")
-    if tool == "Bash":
-        steps = [step.split() for step in _steps(get_str(arguments, "command")[:2000].partition("<<")[0])]
-        programs = [_program(words) for words in steps if words[0] not in _NEED_NO_RULE or len(steps) == 1]
-        return [f"Bash({program}:*)" for program in dict.fromkeys(programs)][:5] or [tool]
-    return [for_file("Edit" if tool in _EDITORS else "Read", path) if path else tool]
-
-
-def _steps(command: str) -> list[str]:
-    """Each simple command, without the shell's syntax around it."""
-    steps = (_SYNTAX.sub("", step).strip() for step in _STEP.findall(command))
-    return [step[:-1] if step.count(")") > step.count("(") else step for step in steps if step]
-
-
-def _program(words: list[str]) -> str:
-    two = words[0] in _WITH_SUBCOMMANDS and len(words) > 1 and _SUBCOMMAND.fullmatch(words[1])
-    return " ".join(words[: 2 if two else 1])
+def _without_repeats(words: list[str]) -> list[str]:
+    return list(dict.fromkeys(words))

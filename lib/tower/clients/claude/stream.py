@@ -1,10 +1,25 @@
-"""Claude Code's stream-json as events. Only its own records count, never words in a message or a result."""
+"""Claude Code's stream-json output, as events.
+
+Each line is one record, of one of these types:
+
+    system            the start, a retry, a compaction, a denial, or news of a background task
+    assistant         one block of a reply, or an API error in the shape of a reply
+    user              the results of tools
+    rate_limit_event  quota figures, or a refusal
+    result            the end of a turn
+
+A subagent's records come in the same stream, marked with the id of the call that started the subagent. Only
+the fields of a record count. Words in a message or in a tool's result never do, since anyone can write those.
+
+A bare `Event` shows only that the session is alive.
+"""
 
 from __future__ import annotations
 
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
+from http import HTTPStatus
 
 from tower.clients.claude import compaction, limits, models, permissions, seen_point
 from tower.core import events, text, times
@@ -22,14 +37,25 @@ from tower.core.json_fields import (
 )
 from tower.core.session_state import ContextUsage, SeenPoint
 
-_NOT_A_KEY = ("", "none", "oauth")
-_DETAILS = ("command", "file_path", "pattern", "url", "description", "query")
-_CALLS_KEPT = 256
-_SIGNS_OF_LIFE = ("task_progress", "task_updated", "status")
+_MAIN_THREAD = ""
+_KEY_SOURCES_OF_A_SUBSCRIPTION = ("", "none", "oauth")
+_SUBTYPES_THAT_SHOW_LIFE = ("task_progress", "task_updated", "status")
+_PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+_PASSING_ERRORS = ("rate_limit", "server_error")
+
+# The first of these that a tool's input has is shown beside the tool's name.
+_DETAIL_FIELDS = ("command", "file_path", "pattern", "url", "description", "query")
+_LONGEST_DETAIL = 120
+_LONGEST_RULE = 300
+_MOST_CALLS_REMEMBERED = 256
 
 
 class ClaudeStream:
-    """`expected_point` gives the compaction point by the settings, and `env` is the client's environment."""
+    """The `agent.Reader` of one session.
+
+    `expected_point` returns the compaction point that the settings give. `model_was_chosen` is false if the
+    client picks the model. `env` is the client's environment.
+    """
 
     def __init__(
         self,
@@ -40,162 +66,223 @@ class ClaudeStream:
         self._expected_point = expected_point
         self._model_was_chosen = model_was_chosen
         self._env = env or {}
-        self._model = self._version = self._reply = self._error = ""
+
+        self._model = ""
+        self._client_version = ""
         self._seen_point: SeenPoint | None = None
-        self._next_request: dict[str, float] = {}  # For each thread, when its next request can have begun.
-        self._last_request: float | None = None  # When the request of the latest reply began.
-        self._awaited: set[str] = set()
-        self._background: set[str] = set()
-        self._denials: dict[str, events.Denied] = {}  # What each recent call's denial would be.
+
+        # The main thread's latest reply, its calls that have not returned, and the API error since, if any.
+        self._reply_id = ""
+        self._pending_calls: set[str] = set()
+        self._api_error = ""
+
+        # Figures are as old as the request that brought them. These are times on the monotonic clock.
+        self._next_request_at: dict[str, float] = {}  # By thread: the earliest that it can have begun.
+        self._last_request_at: float | None = None  # When the request of the latest reply began.
+
+        self._background_agents: set[str] = set()
+        # The record of a denial lacks the call's input, so a denial is prepared for each recent call.
+        self._denial_by_call: dict[str, events.Denied] = {}
 
     def poll(self) -> Iterator[Event]:
+        """Return no events, since the output shows everything."""
         return iter(())
 
     def take(self, line: bytes) -> Iterator[Event]:
         record = parse_object(line)
-        kind = record.get("type")
-        if kind == "system":
-            yield from self._system(record)
-        elif kind == "assistant":
-            yield from self._assistant(record)
-        elif kind == "user":
-            yield self._user(record)
-        elif kind == "rate_limit_event":
-            yield from self._limits(get_object(record, "rate_limit_info"))
-        elif kind == "result":
-            yield from self._result(record)
+        record_type = record.get("type")
+        if record_type == "system":
+            yield from self._read_system(record)
+        elif record_type == "assistant" and _is_api_error(record):
+            yield from self._read_api_error(record)
+        elif record_type == "assistant":
+            yield from self._read_reply(record)
+        elif record_type == "user":
+            yield self._read_tool_results(record)
+        elif record_type == "rate_limit_event":
+            yield from self._read_limits(get_object(record, "rate_limit_info"))
+        elif record_type == "result":
+            yield from self._read_result(record)
 
-    def _system(self, record: Json) -> Iterator[Event]:
-        subtype, task = record.get("subtype"), get_str(record, "task_id")
+    def _read_system(self, record: Json) -> Iterator[Event]:
+        subtype = record.get("subtype")
         if subtype == "init":
-            self._model, source = (
-                get_str(record, "model"),
-                get_str(record, "apiKeySource"),
-            )
-            self._version = get_str(record, "claude_code_version")
-            self._next_request = {"": time.monotonic()}
-            yield (
-                events.Started(models.family(self._model)) if source in _NOT_A_KEY else events.Billed(source)
-            )
+            yield self._read_start(record)
         elif subtype == "api_retry":
             yield events.Retrying()
-        elif subtype == "compact_boundary" and not record.get("parent_tool_use_id"):
-            self._heed_sign_of_point(record)
+        elif subtype == "compact_boundary" and _is_in_main_thread(record):
+            self._correct_point(record)
             yield events.Compacted()
-        elif subtype == "informational" and not record.get("parent_tool_use_id"):
-            self._heed_sign_of_point(record)
+        elif subtype == "informational" and _is_in_main_thread(record):
+            self._correct_point(record)
         elif subtype == "permission_denied":
-            known = self._denials.get(get_str(record, "tool_use_id"))
-            yield known or _denial(get_str(record, "tool_name"), {})
+            prepared = self._denial_by_call.get(get_str(record, "tool_use_id"))
+            yield prepared or _denial(get_str(record, "tool_name"), {})
         elif subtype == "task_started" and record.get("task_type") != "local_bash":
-            self._background.add(task)
+            self._background_agents.add(get_str(record, "task_id"))
         elif subtype == "task_notification":
-            self._background.discard(task)
+            self._background_agents.discard(get_str(record, "task_id"))
             yield Event()
-        elif subtype in _SIGNS_OF_LIFE:
+        elif subtype in _SUBTYPES_THAT_SHOW_LIFE:
             yield Event()
 
-    def _heed_sign_of_point(self, record: Json) -> None:
-        self._seen_point = seen_point.after_record(self._seen_point, self._expected(0), record, self._env)
+    def _read_start(self, record: Json) -> Event:
+        self._model = get_str(record, "model")
+        self._client_version = get_str(record, "claude_code_version")
+        self._next_request_at = {_MAIN_THREAD: time.monotonic()}
+        key_source = get_str(record, "apiKeySource")
+        if key_source in _KEY_SOURCES_OF_A_SUBSCRIPTION:
+            return events.Started(models.family(self._model))
+        return events.Billed(key_source)
 
-    def _expected(self, tokens: int) -> int:
-        return self._expected_point(ContextUsage(tokens, 0, self._model, None, self._version))
+    def _correct_point(self, record: Json) -> None:
+        """Take in what a record shows of the real compaction point."""
+        expected = self._point_by_settings(tokens=0)
+        self._seen_point = seen_point.after_record(self._seen_point, expected, record, self._env)
 
-    def _assistant(self, record: Json) -> Iterator[Event]:
-        message, main = get_object(record, "message"), not record.get("parent_tool_use_id")
-        if record.get("error") or message.get("model") == "<synthetic>":
-            self._error = get_str(record, "error") if main else self._error
-            yield from self._limits(get_object(record.get("api_error_params"), "rate_limit_info"))
-            return
-        reply = get_str(message, "id")
-        self._last_request = self._next_request.get(_thread(record))
-        if main and (reply != self._reply or not reply):  # There is a record for each block of a reply.
-            self._reply, self._error, self._awaited = reply, "", set()
-            tokens = compaction.context_tokens(get_object(message, "usage"))
-            yield events.Replied(tokens, seen_point.in_force(self._seen_point, self._expected(tokens)))
+    def _point_by_settings(self, tokens: int) -> int:
+        usage = ContextUsage(tokens=tokens, at=0, model=self._model, client_version=self._client_version)
+        return self._expected_point(usage)
+
+    def _read_api_error(self, record: Json) -> Iterator[Event]:
+        if _is_in_main_thread(record):
+            self._api_error = get_str(record, "error")
+        yield from self._read_limits(get_object(record, "api_error_params", "rate_limit_info"))
+
+    def _read_reply(self, record: Json) -> Iterator[Event]:
+        message = get_object(record, "message")
+        in_main_thread = _is_in_main_thread(record)
+        self._last_request_at = self._next_request_at.get(_thread_of(record))
+
+        reply_id = get_str(message, "id")
+        continues_reply = bool(reply_id) and reply_id == self._reply_id  # Each block has its own record.
+        if in_main_thread and not continues_reply:
+            yield self._begin_reply(message)
         yield Event()
+
         for block in get_objects(message, "content"):
             if block.get("type") == "tool_use":
-                yield self._call(block, main)
-            elif main and (said := get_str(block, "text")):
-                yield events.Said(said)
+                yield self._read_call(block, in_main_thread)
+            elif in_main_thread and get_str(block, "text"):
+                yield events.Said(get_str(block, "text"))
 
-    def _call(self, block: Json, main: bool) -> events.Called:
-        call, tool, arguments = (
-            get_str(block, "id"),
-            get_str(block, "name"),
-            get_object(block, "input"),
-        )
-        if main:
-            self._awaited.add(call)
-        self._denials[call] = _denial(tool, arguments)
-        if len(self._denials) > _CALLS_KEPT:
-            del self._denials[next(iter(self._denials))]
-        return events.Called(tool, _detail(arguments))
+    def _begin_reply(self, message: Json) -> events.Replied:
+        self._reply_id = get_str(message, "id")
+        self._pending_calls = set()
+        self._api_error = ""
+        tokens = compaction.context_tokens(get_object(message, "usage"))
+        point = seen_point.in_force(self._seen_point, self._point_by_settings(tokens))
+        return events.Replied(tokens, point)
 
-    def _user(self, record: Json) -> Event:
-        blocks = get_objects(record.get("message"), "content")
-        self._next_request[_thread(record)] = time.monotonic()
-        returned = self._awaited & {get_str(block, "tool_use_id") for block in blocks}
-        self._awaited -= returned
-        return events.Returned() if returned and not self._awaited else Event()
+    def _read_call(self, block: Json, in_main_thread: bool) -> events.Called:
+        call_id = get_str(block, "id")
+        tool = get_str(block, "name")
+        tool_input = get_object(block, "input")
+        if in_main_thread:
+            self._pending_calls.add(call_id)
+        self._denial_by_call[call_id] = _denial(tool, tool_input)
+        if len(self._denial_by_call) > _MOST_CALLS_REMEMBERED:
+            oldest_call = next(iter(self._denial_by_call))
+            del self._denial_by_call[oldest_call]
+        return events.Called(tool, _detail_of(tool_input))
 
-    def _limits(self, info: Json) -> Iterator[Event]:
-        limit, resets_at = get_str(info, "rateLimitType"), times.moment(info.get("resetsAt"))
+    def _read_tool_results(self, record: Json) -> Event:
+        self._next_request_at[_thread_of(record)] = time.monotonic()
+        was_waiting = bool(self._pending_calls)
+        for block in get_objects(record, "message", "content"):
+            self._pending_calls.discard(get_str(block, "tool_use_id"))
+        if was_waiting and not self._pending_calls:
+            return events.Returned()
+        return Event()
+
+    def _read_limits(self, info: Json) -> Iterator[Event]:
+        is_rejected = info.get("status") == "rejected"
         if figures := limits.figures(info):
-            yield events.Measured(figures, self._age(info))
-        model = limits.model_of(limit)
-        by_default = bool(model) and not self._model_was_chosen and model == models.family(self._model)
-        wall = events.Refused(limit or "unknown", resets_at, model, by_default)
+            # Figures follow the reply that brought them. A refusal has no reply, and comes at once.
+            age = 0 if is_rejected else self._age_of_last_request()
+            yield events.Measured(figures, age)
+
+        refusal = self._refusal(info)
         if info.get("isUsingOverage") is True or info.get("overageInUse") is True:
-            yield events.Overdrawn(wall)
-        elif info.get("status") == "rejected" and resets_at:  # With no reset, it is a plain 429.
-            yield wall
+            yield events.Overdrawn(refusal)
+        elif is_rejected and refusal.resets_at:  # A rejection with no reset is a plain 429.
+            yield refusal
 
-    def _age(self, info: Json) -> float:
-        """Figures follow the reply that brought them. A refusal has no reply, and comes at once."""
-        if self._last_request is None or info.get("status") == "rejected":
+    def _age_of_last_request(self) -> float:
+        if self._last_request_at is None:
             return 0
-        return time.monotonic() - self._last_request
+        return time.monotonic() - self._last_request_at
 
-    def _result(self, record: Json) -> Iterator[Event]:
-        for denied in get_objects(record, "permission_denials"):
-            yield _denial(get_str(denied, "tool_name"), get_object(denied, "tool_input"))
-        errors = map(as_str, get_list(record, "errors"))
-        message = get_str(record, "result") or "; ".join(errors) or get_str(record, "subtype")
-        cost = get_number(record, "total_cost_usd")
-        yield events.Finished(self._fault(record), message, cost, bool(self._background))
-
-    def _fault(self, result: Json) -> str | None:
-        """`subtype` is "success" even after an API error."""
-        status, subtype = get_count(result, "api_error_status"), result.get("subtype")
-        if subtype == "error_max_budget_usd":
-            return events.BUDGET
-        if not result.get("is_error") or subtype == "error_max_turns":
-            return None
-        if status == 401 or self._error == "authentication_failed":
-            return events.LOGIN
-        unreachable = not status and result.get("terminal_reason") == "api_error"
-        passing = (
-            status in (408, 429)
-            or status >= 500
-            or unreachable
-            or self._error in ("rate_limit", "server_error")
+    def _refusal(self, info: Json) -> events.Refused:
+        """Return the refusal that the limit in `info` gives once it is used up."""
+        limit = get_str(info, "rateLimitType")
+        refused_model = limits.model_of(limit)
+        is_session_model = refused_model is not None and refused_model == models.family(self._model)
+        return events.Refused(
+            limit=limit or "unknown",
+            resets_at=times.moment(info.get("resetsAt")),
+            model=refused_model,
+            by_default=is_session_model and not self._model_was_chosen,
         )
-        return events.PASSING if passing else events.OTHER
+
+    def _read_result(self, record: Json) -> Iterator[Event]:
+        for denied_call in get_objects(record, "permission_denials"):
+            yield _denial(get_str(denied_call, "tool_name"), get_object(denied_call, "tool_input"))
+        errors = "; ".join(as_str(error) for error in get_list(record, "errors"))
+        yield events.Finished(
+            fault=_fault_of(record, self._api_error),
+            message=get_str(record, "result") or errors or get_str(record, "subtype"),
+            cost=get_number(record, "total_cost_usd"),
+            more_to_come=bool(self._background_agents),
+        )
 
 
-def _thread(record: Json) -> str:
-    """Return the call that started the record's subagent, or nothing for the main thread."""
+def _thread_of(record: Json) -> str:
+    """Return the id of the call that started the record's subagent, or `_MAIN_THREAD`."""
     return get_str(record, "parent_tool_use_id")
 
 
-def _detail(arguments: Json) -> str:
-    return text.one_line(next(filter(None, (get_str(arguments, name) for name in _DETAILS)), ""), 120)
+def _is_in_main_thread(record: Json) -> bool:
+    return _thread_of(record) == _MAIN_THREAD
 
 
-def _denial(tool: str, arguments: Json) -> events.Denied:
-    rules = [text.one_line(rule, 300) for rule in permissions.for_denied(tool, arguments)]
+def _is_api_error(record: Json) -> bool:
+    """Return whether the client made this reply up itself, to report a failed request."""
+    return bool(record.get("error")) or get_str(record, "message", "model") == "<synthetic>"
+
+
+def _fault_of(result: Json, api_error: str) -> events.Fault | None:
+    """Return what went wrong in a turn, or None. `subtype` says "success" even after an API error."""
+    subtype = result.get("subtype")
+    if subtype == "error_max_budget_usd":
+        return events.BUDGET
+    if not result.get("is_error") or subtype == "error_max_turns":
+        return None
+
+    status = get_count(result, "api_error_status")
+    if status == HTTPStatus.UNAUTHORIZED or api_error == "authentication_failed":
+        return events.LOGIN
+    if status in _PASSING_STATUSES or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return events.PASSING
+    server_was_unreachable = not status and result.get("terminal_reason") == "api_error"
+    if server_was_unreachable or api_error in _PASSING_ERRORS:
+        return events.PASSING
+    return events.OTHER
+
+
+def _detail_of(tool_input: Json) -> str:
+    """Return the part of a tool's input that best says what the call does."""
+    for field in _DETAIL_FIELDS:
+        if detail := get_str(tool_input, field):
+            return text.one_line(detail, _LONGEST_DETAIL)
+    return ""
+
+
+def _denial(tool: str, tool_input: Json) -> events.Denied:
+    detail = _detail_of(tool_input)
+    rules = permissions.rules_for_denied_call(tool, tool_input)
+    printable_rules = [text.one_line(rule, _LONGEST_RULE) for rule in rules]
     return events.Denied(
-        f"{tool}: {_detail(arguments)}".removesuffix(": "), shlex.join(["--allowedTools", *rules])
+        what=f"{tool}: {detail}" if detail else tool,
+        remedy=shlex.join(["--allowedTools", *printable_rules]),
     )

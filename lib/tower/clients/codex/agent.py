@@ -1,4 +1,11 @@
-"""Codex under the loop: a fresh `codex exec` in its sandbox. Nothing here relies on its hooks."""
+"""Codex under the loop.
+
+Each session is a fresh `codex exec`, in Codex's own sandbox. Nothing here relies on Codex's hooks, which it
+skips until the user has trusted them.
+
+Codex's configuration decides the model, the billing and the compaction point. The end of this file works that
+configuration out from the same files and flags that Codex reads.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +15,10 @@ from itertools import islice
 
 from tower.clients import agent, probe
 from tower.clients.agent import Launch, Setup
-from tower.clients.codex import compaction, home, hooks, recent, rollout, stream
-from tower.core import json_fields
+from tower.clients.codex import compaction, home, hooks, recent, rollout
+from tower.clients.codex.stream import CodexStream
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import (
-    Json,
-    as_str,
-    get_count,
-    get_object,
-    get_str,
-)
+from tower.core.json_fields import Json, get_count, get_object, get_str
 from tower.core.loop_terms import Terms
 from tower.core.quota import Account, Reading
 from tower.store import files
@@ -27,122 +28,171 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+# `codex exec` prefers this key to a login. Beside a login, it ignores OPENAI_API_KEY.
+_KEY_VARIABLE = "CODEX_API_KEY"
+_NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_LOGIN_COMMAND = "codex login status"
+_LOGIN_TIMEOUT = 30
+_ROLLOUTS_READ = 5
+_RECORDS_READ_PER_ROLLOUT = 20
 
-_KEY_VARIABLE = "CODEX_API_KEY"  # `codex exec` prefers it to a login. It ignores OPENAI_API_KEY beside one.
-_NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
-_RECENT_FILES, _RECENT_RECORDS = 5, 20
+
+def make(setup: Setup) -> CodexAgent:
+    return CodexAgent(setup)
 
 
-class Codex:
-    name, title, reports_cost = home.NAME, home.TITLE, False
+class CodexAgent:
+    """Codex as an `agent.Agent`, which documents the public members."""
+
+    name = home.NAME
+    title = home.TITLE
     account_variable = "CODEX_HOME"
+    reports_cost = False
     guidance = (
         "You may be stopped without warning, so bring the handoff up to date after every step. "
         "Git is read-only here."
     )
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._given = setup, setup.arguments
-        self._keyed_login = False
-        chosen = [get_str(self._config(), "model"), *agent.values(self._given, "-m", "--model")]
-        self.model = chosen[-1] or None
+        self._project = setup.project
+        self._arguments = setup.arguments
+        self._logged_in_with_key = False  # `inspect` finds this out.
+        self.model = self._chosen_model() or None
 
     def inspect(self) -> list[str]:
         agent.require(home.NAME, home.HOW_TO_GET)
-        if "--ephemeral" in self._given:
+        if "--ephemeral" in self._arguments:
             raise TowerError(
-                "with --ephemeral Codex records no quota for the loop to follow", status=Status.USAGE
+                "the loop needs Codex's record of its quota, and --ephemeral turns that record off",
+                hint="leave --ephemeral out",
+                status=Status.USAGE,
             )
-        if self.billing():  # `codex login status` fails with a custom provider that works.
+        if self.billing():  # `codex login status` fails with a custom provider, even one that works.
             return []
-        name = "codex login status"
-        try:
-            with probe.started(name.split(), name=name, timeout=30, with_stderr=True) as client:
-                answer = client.answer()
-        except TowerError as error:
-            return [f"Codex's login could not be checked: {error}."]
-        if answer.status != 0:
-            raise TowerError("Codex is not logged in", hint="codex login", status=Status.NO_SUBSCRIPTION)
-        self._keyed_login = b"API key" in answer.output
-        return []
+        return self._inspect_login()
 
     def billing(self) -> str | None:
         provider = get_str(self._config(), "model_provider")
         if provider not in ("", "openai"):
             return f'model_provider = "{provider}"'
-        if "--oss" in self._given:
+        if "--oss" in self._arguments:
             return "--oss"
         if os.environ.get(_KEY_VARIABLE, "").strip():
             return _KEY_VARIABLE
-        return "the API key that it is logged in with" if self._keyed_login else None
+        if self._logged_in_with_key:
+            return "the API key that it is logged in with"
+        return None
 
     def account(self) -> Account:
         return home.account()
 
     def readings(self) -> dict[str, Reading]:
-        newest = recent.rollouts(home.config_dir(), _RECENT_FILES)
-        account = home.account()
-        own = (file.path for file in newest if not home.is_of_another_login(file.path, account))
-        readable = (path for path in own if os.access(path, os.R_OK))
-        records = (it for path in readable for it in islice(rollout.backwards(path), _RECENT_RECORDS))
-        return {
-            window: Reading(*figure, int(record.at))
-            for record in sorted(records, key=lambda it: it.at)
-            if record.pool is None
-            for window, figure in record.figures.items()
-        }
+        latest = {}
+        for record in sorted(_recent_records(), key=lambda record: record.at):
+            if record.pool is None:
+                for window, figure in record.figures.items():
+                    latest[window] = Reading(figure.percent, figure.resets_at, seen_at=int(record.at))
+        return latest
 
     def own_rules(self) -> list[str]:
-        return hooks.own_rules(self._setup.project, self._setup.project)
+        return hooks.own_rules(self._project, self._project)
 
     def launch(self, terms: Terms, budget: float | None) -> Launch:
         env = os.environ | terms.environment()
         if limit := get_count(self._config(), compaction.LIMIT_SETTING):
-            env[compaction.TOLD_VARIABLE] = str(limit)
-        reader = stream.CodexStream(lambda window: compaction.point(window, env), bool(self.model))
-        return Launch([home.NAME, "exec", *self._defaults(), *self._given, "-"], env, reader)
+            env[compaction.FLAG_LIMIT_VARIABLE] = str(limit)
+        reader = CodexStream(
+            compaction_point=lambda model_window: compaction.point(model_window, env),
+            model_was_chosen=self.model is not None,
+        )
+        argv = [home.NAME, "exec", *self._default_arguments(), *self._arguments, "-"]
+        return Launch(argv, env, reader)
 
-    def _defaults(self) -> list[str]:
-        """Codex rejects a flag that is given twice, so each of the user's takes the place of ours."""
-        overridden = {word.partition("=")[0].strip() for word in agent.values(self._given, "-c", "--config")}
-        unbounded = any(flag in self._given for flag in _NO_SANDBOX)
-        own_sandbox = agent.values(self._given, "-s", "--sandbox") or "sandbox_mode" in overridden
-        words = [flag for flag in ("--json", "--skip-git-repo-check") if flag not in self._given]
-        words += [] if own_sandbox or unbounded else ["-s", "workspace-write"]
-        return words + ([] if "--approve-for-me" in self._given else ["-c", 'approval_policy="never"'])
+    def _config(self) -> Json:
+        return _config_in_force(self._project, self._arguments)
 
-    def _config(self) -> json_fields.Json:
-        return in_force(self._setup.project, self._given)
+    def _chosen_model(self) -> str:
+        configured = get_str(self._config(), "model")
+        from_flags = agent.values(self._arguments, "-m", "--model")
+        return from_flags[-1] if from_flags else configured
+
+    def _inspect_login(self) -> list[str]:
+        """Return warnings about the login, and note whether it is billed. Raise if there is no login."""
+        argv = _LOGIN_COMMAND.split()
+        try:
+            with probe.started(argv, name=_LOGIN_COMMAND, timeout=_LOGIN_TIMEOUT, with_stderr=True) as client:
+                answer = client.answer()
+        except TowerError as error:
+            return [f"Codex's login could not be checked: {error}."]
+        if answer.status != 0:
+            raise TowerError("Codex is not logged in", hint="run `codex login`", status=Status.NO_SUBSCRIPTION)
+        self._logged_in_with_key = b"API key" in answer.output
+        return []
+
+    def _default_arguments(self) -> list[str]:
+        """Return Tower's arguments, less those that the user gave: Codex rejects a repeated flag."""
+        defaults = [flag for flag in ("--json", "--skip-git-repo-check") if flag not in self._arguments]
+        if not self._user_chose_sandbox():
+            defaults += ["-s", "workspace-write"]
+        if "--approve-for-me" not in self._arguments:
+            defaults += ["-c", 'approval_policy="never"']
+        return defaults
+
+    def _user_chose_sandbox(self) -> bool:
+        if agent.values(self._arguments, "-s", "--sandbox"):
+            return True
+        if "sandbox_mode" in _config_overrides(self._arguments):
+            return True
+        return any(flag in self._arguments for flag in _NO_SANDBOX_FLAGS)
 
 
-make = Codex
+def _recent_records() -> list[rollout.UsageRecord]:
+    """Return the last records of the newest rollouts, leaving out the rollouts of other logins."""
+    account = home.account()
+    records: list[rollout.UsageRecord] = []
+    for file in recent.rollouts(home.config_dir(), _ROLLOUTS_READ):
+        if os.access(file.path, os.R_OK) and not home.is_of_another_login(file.path, account):
+            records += islice(rollout.backwards(file.path), _RECORDS_READ_PER_ROLLOUT)
+    return records
 
 
-def in_force(project: str, arguments: list[str]) -> Json:
-    """Top-level keys: the user's file, its profile, the project's file, then `-c`."""
-    flags = dict(map(_override, agent.values(arguments, "-c", "--config")))
-    users = _read(os.path.join(home.config_dir(), "config.toml"))
-    chosen = [users.get("profile"), flags.get("profile"), *agent.values(arguments, "-p", "--profile")]
-    profile = next(filter(None, map(as_str, reversed(chosen))), "")
-    if profile:
-        users |= get_object(users.get("profiles"), profile)
-        users |= _read(os.path.join(home.config_dir(), f"{profile}.config.toml"))
-    projects = _read(os.path.join(project, ".codex", "config.toml"))
-    projects.pop("model_provider", None)  # Codex lets no project choose that.
-    return users | projects | flags
+def _config_in_force(project: str, arguments: list[str]) -> Json:
+    """Return the top-level keys of the configuration that Codex will use with these arguments.
+
+    The sources, weakest first, are the user's file, the chosen profile, the project's file and `-c`.
+    """
+    overrides = _config_overrides(arguments)
+    user_config = _read_toml(os.path.join(home.config_dir(), "config.toml"))
+    if profile := _chosen_profile(user_config, overrides, arguments):
+        user_config |= get_object(user_config, "profiles", profile)
+        user_config |= _read_toml(os.path.join(home.config_dir(), f"{profile}.config.toml"))
+    project_config = _read_toml(os.path.join(project, ".codex", "config.toml"))
+    project_config.pop("model_provider", None)  # Codex does not let a project choose the provider.
+    return user_config | project_config | overrides
 
 
-def _read(path: str) -> Json:
+def _chosen_profile(user_config: Json, overrides: Json, arguments: list[str]) -> str:
+    for profile in reversed(agent.values(arguments, "-p", "--profile")):
+        if profile:
+            return profile
+    return get_str(overrides, "profile") or get_str(user_config, "profile")
+
+
+def _config_overrides(arguments: list[str]) -> Json:
+    """Return the keys that `-c KEY=VALUE` sets. Like Codex, take a value that is not TOML as text."""
+    overrides = {}
+    for assignment in agent.values(arguments, "-c", "--config"):
+        key, _, value = assignment.partition("=")
+        try:
+            overrides[key.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            overrides[key.strip()] = value.strip()
+    return overrides
+
+
+def _read_toml(path: str) -> Json:
+    """Return the contents of a TOML file. A missing file counts as empty."""
     try:
         return tomllib.loads(files.read_text(path) or "")
     except tomllib.TOMLDecodeError as error:
-        raise TowerError(f"{path}: {error}", status=Status.USAGE) from error
-
-
-def _override(word: str) -> tuple[str, object]:
-    """A value that is not TOML is taken as text, as Codex takes it."""
-    key, _, value = word.partition("=")
-    try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key.strip(), value.strip()
+        raise TowerError(f"{path} is not valid TOML: {error}", status=Status.USAGE) from error

@@ -1,4 +1,11 @@
-"""`codex exec --json` as events. It has no quota and no context, so the rollout is followed too."""
+"""The output of `codex exec --json`, as events.
+
+The output shows what the model says and does, and how the turn ends. It has no quota figures and no size of
+the context. Those are in the session's rollout, so the reader follows that file as well. It finds the file by
+the thread id in the first line of output.
+
+A bare `Event` shows only that the session is alive.
+"""
 
 from __future__ import annotations
 
@@ -9,119 +16,168 @@ import time
 from collections.abc import Callable, Iterator
 
 from tower.clients.codex import home, limit_message, rollout
-from tower.core import events, text
+from tower.core import events, text, times
 from tower.core.events import Event
-from tower.core.json_fields import (
-    Json,
-    get_list,
-    get_object,
-    get_str,
-    parse_object,
-)
+from tower.core.json_fields import Json, get_list, get_object, get_str, parse_object
 from tower.core.quota import Figure
 from tower.store import files
 
-_WALL = re.compile(r"You.ve hit your usage limit|Your workspace is out of credits|Quota exceeded")
-_LOGIN = re.compile(r"\b401\b|[Uu]nauthorized|(?:log|sign) in again")
-_PASSING = re.compile(
+# A failed turn has no error code, so its message is all that there is to go by.
+_REFUSAL_MESSAGE = re.compile(r"You.ve hit your usage limit|Your workspace is out of credits|Quota exceeded")
+_LOGIN_MESSAGE = re.compile(r"\b401\b|[Uu]nauthorized|(?:log|sign) in again")
+_PASSING_MESSAGE = re.compile(
     r"\b(?:408|429|5\d\d)\b|disconnected|error sending request|[Cc]onnection|timed out|high demand|capacity"
 )
+_SHELL_PREFIX = re.compile(r"^\S+ -l?c ")  # Such as `/bin/bash -lc `.
+_LONGEST_DETAIL = 120
+_TYPE_IS_WITHIN_BYTES = 200  # A rollout's line names its type near the start.
 
 
 class CodexStream:
-    def __init__(self, point: Callable[[int | None], int], model_was_chosen: bool) -> None:
-        self._point, self._model_was_chosen = point, model_was_chosen
-        self._thread = self._path = ""
-        self._position = 0
-        self._figures: dict[str, Figure] = {}
-        self._pool: str | None = None
+    """The `agent.Reader` of one session.
+
+    `compaction_point` returns the point for a model's context window. `model_was_chosen` is false if the
+    client picks the model.
+    """
+
+    def __init__(self, compaction_point: Callable[[int | None], int], model_was_chosen: bool) -> None:
+        self._compaction_point = compaction_point
+        self._model_was_chosen = model_was_chosen
+        self._thread_id = ""
+        self._rollout_path: str | None = None
+        self._rollout_bytes_read = 0
+        self._latest_figures: dict[str, Figure] = {}
+        self._latest_pool: str | None = None  # The pool that those figures are of.
 
     def take(self, line: bytes) -> Iterator[Event]:
+        yield from self.poll()  # What the rollout has gained happened before this line.
         record = parse_object(line)
-        kind, item = record.get("type"), get_object(record, "item")
-        yield from self.poll()
-        if kind == "thread.started":
-            self._thread = get_str(record, "thread_id")
-        elif kind == "error":  # Not final: "Reconnecting...", or the echo of a failure that follows.
+        record_type = record.get("type")
+        item = get_object(record, "item")
+        if record_type == "thread.started":
+            self._thread_id = get_str(record, "thread_id")
+        elif record_type == "error":  # This is not final. It says "Reconnecting...", or `turn.failed` follows.
             yield events.Retrying()
-        elif kind == "turn.completed":
+        elif record_type == "turn.completed":
             yield events.Finished()
-        elif kind == "turn.failed":
-            yield from self._failure(get_str(record.get("error"), "message"))
+        elif record_type == "turn.failed":
+            yield from self._read_failure(get_str(record, "error", "message"))
         elif item and item.get("type") != "error":
-            yield _item(item, started=kind == "item.started")
+            yield _read_item(item, is_starting=record_type == "item.started")
 
     def poll(self) -> Iterator[Event]:
-        self._path = self._path or self._find()
-        if not os.path.isfile(self._path) or os.path.getsize(self._path) <= self._position:
+        for line in self._new_rollout_lines():
+            record = rollout.parse(line)
+            if record and record.refusal:
+                yield self._refusal(record.refusal, record.at)
+            elif record:
+                yield from self._read_usage(record)
+            elif _is_compaction(line):
+                yield events.Compacted()
+
+    def _new_rollout_lines(self) -> Iterator[bytes]:
+        """Yield the whole lines that the rollout has gained since the last call."""
+        if self._rollout_path is None and self._thread_id:
+            self._rollout_path = _find_rollout(self._thread_id)
+        path = self._rollout_path
+        if path is None or not os.path.isfile(path) or os.path.getsize(path) <= self._rollout_bytes_read:
             return
-        with files.open_regular(self._path) as file:
-            file.seek(self._position)
+        with files.open_regular(path) as file:
+            file.seek(self._rollout_bytes_read)
             for line in files.lines(file):
-                if not line.endswith(b"\n"):
-                    break
-                self._position = file.tell()
-                if record := rollout.parse(line):
-                    yield from self._recorded(record)
-                elif b'"compacted"' in line[:200] and parse_object(line).get("type") == "compacted":
-                    yield events.Compacted()
+                if not line.endswith(b"\n"):  # Codex is still writing it.
+                    return
+                self._rollout_bytes_read = file.tell()
+                yield line
 
-    def _find(self) -> str:
-        """It is filed under the day on which it was made, which may have just ended."""
-        if not self._thread:
-            return ""
-        sessions, name = home.rollout_folders(home.config_dir())[0], f"*{glob.escape(self._thread)}*.jsonl"
-        days = (time.strftime("%Y/%m/%d", time.localtime(time.time() - ago)) for ago in (0, 3600))
-        return next(
-            (it for day in days for it in glob.glob(os.path.join(glob.escape(sessions), day, name))), ""
-        )
-
-    def _recorded(self, record: rollout.UsageRecord) -> Iterator[Event]:
-        """A reply is recorded once its tools have returned."""
-        if record.refusal:
-            yield self._refusal(record.refusal, record.at)
-            return
+    def _read_usage(self, record: rollout.UsageRecord) -> Iterator[Event]:
         if record.context_tokens:
-            yield events.Replied(record.context_tokens, self._point(record.context_window))
-        if figures := record.figures | record.other_figures:
-            self._figures, self._pool = figures, record.pool
+            yield events.Replied(record.context_tokens, self._compaction_point(record.context_window))
+
+        figures = record.figures | record.other_figures
+        if figures:
+            self._latest_figures = figures
+            self._latest_pool = record.pool
         if record.figures and record.pool is None:
             yield events.Measured(record.figures)
         if any(figure.percent >= 100 for figure in figures.values()):  # The next request would spend credits.
-            yield events.Overdrawn(self._refusal("", record.at))
-        if record.context_tokens:
+            yield events.Overdrawn(self._refusal(message="", said_at=record.at))
+
+        if record.context_tokens:  # Codex records a reply only once its tools have returned.
             yield events.Returned()
 
-    def _failure(self, message: str) -> Iterator[Event]:
-        if _WALL.match(message):
+    def _read_failure(self, message: str) -> Iterator[Event]:
+        if _REFUSAL_MESSAGE.match(message):
             yield self._refusal(message, time.time())
-        fault = (
-            events.LOGIN
-            if _LOGIN.search(message)
-            else events.PASSING
-            if _PASSING.search(message)
-            else events.OTHER
-        )
-        yield events.Finished(fault, message)
+        yield events.Finished(_fault_of(message), message)
 
-    def _refusal(self, message: str, at: float) -> events.Refused:
-        """The reset comes from the exhausted window, else from the message."""
-        said = limit_message.read(message, at)
-        spent = [
-            (it.resets_at, name) for name, it in self._figures.items() if it.percent >= 100 and it.resets_at
+    def _refusal(self, message: str, said_at: float) -> events.Refused:
+        """Return the refusal that Codex has met. A full window gives a more exact reset than the message."""
+        stated = limit_message.read(message, said_at)
+        resets_of_full_windows = [
+            (figure.resets_at, window)
+            for window, figure in self._latest_figures.items()
+            if figure.percent >= 100 and figure.resets_at
         ]
-        resets_at, limit = max(spent) if spent else (said.resets_at, "usage")
-        model = said.model or (self._pool if spent else None)
-        return events.Refused(model or limit, resets_at, model, bool(model) and not self._model_was_chosen)
+        resets_at: float | None
+        if resets_of_full_windows:
+            resets_at, limit = max(resets_of_full_windows)
+            model = stated.model or self._latest_pool
+        else:
+            resets_at = stated.resets_at
+            limit = "usage"
+            model = stated.model
+        return events.Refused(
+            limit=model or limit,
+            resets_at=resets_at,
+            model=model,
+            by_default=bool(model) and not self._model_was_chosen,
+        )
 
 
-def _item(item: Json, started: bool) -> Event:
-    kind = get_str(item, "type")
-    if kind == "agent_message":
+def _find_rollout(thread_id: str) -> str | None:
+    """Return the path of a new thread's rollout, or None if Codex has not written it yet.
+
+    Codex files it under the local day on which it was made, and that day may have just ended.
+    """
+    sessions = glob.escape(home.sessions_folder(home.config_dir()))
+    file_pattern = f"*{glob.escape(thread_id)}*.jsonl"
+    now = time.time()
+    for moment in (now, now - times.HOUR):
+        day = time.strftime("%Y/%m/%d", time.localtime(moment))
+        if matches := glob.glob(os.path.join(sessions, day, file_pattern)):
+            return matches[0]
+    return None
+
+
+def _is_compaction(rollout_line: bytes) -> bool:
+    if b'"compacted"' not in rollout_line[:_TYPE_IS_WITHIN_BYTES]:  # This saves parsing huge lines.
+        return False
+    return parse_object(rollout_line).get("type") == "compacted"
+
+
+def _fault_of(message: str) -> events.Fault:
+    if _LOGIN_MESSAGE.search(message):
+        return events.LOGIN
+    if _PASSING_MESSAGE.search(message):
+        return events.PASSING
+    return events.OTHER
+
+
+def _read_item(item: Json, is_starting: bool) -> Event:
+    """Return the event for an item, which is one thing that the model says or does."""
+    item_type = get_str(item, "type")
+    if item_type == "agent_message":
         return events.Said(get_str(item, "text"))
-    if kind == "command_execution" and started:
-        return events.Called("Shell", text.one_line(re.sub(r"^\S+ -l?c ", "", get_str(item, "command")), 120))
-    if kind == "file_change" and not started:
-        changed = (get_str(it, "path") for it in get_list(item, "changes"))
-        return events.Called("Edit", text.one_line(" ".join(changed), 120))
-    return events.Called(kind, text.one_line(get_str(item, "tool"), 120)) if started else Event()
+    if item_type == "command_execution" and is_starting:
+        return _called("Shell", _SHELL_PREFIX.sub("", get_str(item, "command")))
+    if item_type == "file_change" and not is_starting:
+        changed_paths = [get_str(change, "path") for change in get_list(item, "changes")]
+        return _called("Edit", " ".join(changed_paths))
+    if is_starting:
+        return _called(item_type, get_str(item, "tool"))
+    return Event()
+
+
+def _called(tool: str, detail: str) -> events.Called:
+    return events.Called(tool, text.one_line(detail, _LONGEST_DETAIL))
