@@ -105,7 +105,7 @@ class ClaudeAgent:
 
     def own_rules(self) -> None:
         """Return None, since Tower's hooks give Claude its rules."""
-        return None
+        return
 
     def launch(self, terms: Terms, budget: float | None) -> Launch:
         env = {name: value for name, value in os.environ.items() if name not in _VARIABLES_NOT_INHERITED}
@@ -212,7 +212,7 @@ class ClaudeAgent:
             rules += permissions.rules_for_command(self._setup.check)
         return rules
 
-    def _window_hidden_from_hooks(self, session_settings: Json) -> compaction.WindowChoice | None:
+    def _window_hidden_from_hooks(self, session_settings: Json) -> int | compaction.Auto | None:
         """Return the compaction window that the command line chooses. Hooks cannot see the command line."""
         model = self._arguments.last_value("--model")
         flag_as_variable = {compaction.FLAG_WINDOW_VARIABLE: self._arguments.last_value("--autocompact")}

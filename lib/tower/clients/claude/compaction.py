@@ -18,20 +18,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tower.clients.claude import models
-from tower.core.fast_typing import TYPE_CHECKING, Final, Literal
+from tower.core.fast_typing import Literal
 from tower.core.json_fields import Json, as_number, get_count, get_object, get_objects
 from tower.core.session_state import ContextUsage
 
-if TYPE_CHECKING:
-    from typing import TypeAlias
-
-    WindowChoice: TypeAlias = 'int | Literal["auto"]'  # A count of tokens, or `AUTO`.
+Auto = Literal["auto"]
 
 DEFAULT_POINT = 450_000  # Tower sets this point for a user who has chosen none.
 RESERVE = 33_000  # The client compacts this far below the compaction window.
 SMALLEST_WINDOW = 100_000  # The client ignores a smaller setting, and raises a smaller variable to this.
 LARGEST_WINDOW = models.LARGE_WINDOW
-AUTO: Final = "auto"  # This value chooses the client's default, and so overrides weaker settings.
+AUTO: Auto = "auto"  # This value chooses the client's default, and so overrides weaker settings.
 
 ENABLED_SETTING = "autoCompactEnabled"
 WINDOW_SETTING = "autoCompactWindow"
@@ -100,7 +97,7 @@ def point_of_window(window: int, env: Mapping[str, str]) -> int:
     return max(1, count)
 
 
-def chosen_window(model: str, layers: list[Json], env: Mapping[str, str]) -> WindowChoice | None:
+def chosen_window(model: str, layers: list[Json], env: Mapping[str, str]) -> int | Auto | None:
     """Return the compaction window that the user chose for this model, or None."""
     for name in (WINDOW_VARIABLE, FLAG_WINDOW_VARIABLE):
         size = token_count(env.get(name, ""))
@@ -171,7 +168,7 @@ def _is_enabled(layers: list[Json], env: Mapping[str, str]) -> bool:
     return True
 
 
-def _window_in_layer(layer: Json, model: str) -> WindowChoice | None:
+def _window_in_layer(layer: Json, model: str) -> int | Auto | None:
     """Return the window that one settings file chooses for a model, or None.
 
     The entry for the model's id outranks the entry for its alias, which outranks the top level. The top level

@@ -58,7 +58,9 @@ class SettingsInForce:
             for model in self.models_with_own_window()
         }
         variables = {
-            name: self.environment[name] for name in compaction.VARIABLES_THAT_MOVE_THE_POINT if name in self.environment
+            name: self.environment[name]
+            for name in compaction.VARIABLES_THAT_MOVE_THE_POINT
+            if name in self.environment
         }
         copy: Json = {"modelSettings": by_model, "env": variables}
         if isinstance(window := self.window(""), int):

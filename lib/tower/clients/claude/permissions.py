@@ -1,7 +1,7 @@
 """Claude Code's permission rules: whether they let a command run, and which rule would.
 
-A rule names a tool, and may narrow it with a pattern: `Bash`, `Bash(make:*)`, `Edit(.tower/signal)`. The client
-splits a shell command such as `a && b` into steps, and each step needs a rule of its own.
+A rule names a tool, and may narrow it with a pattern: `Bash`, `Bash(make:*)`, `Edit(.tower/signal)`. The
+client splits a shell command such as `a && b` into steps, and each step needs a rule of its own.
 """
 
 from __future__ import annotations
@@ -18,7 +18,19 @@ SEARCH_RULE = "Bash(tower search:*)"
 _EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _PROGRAMS_THAT_NEED_NO_RULE = ("cd", "echo", "ls", "cat", "head", "tail", "grep", "wc", "pwd", "true")
 _PROGRAMS_THAT_BUILD_NOTHING = (*_PROGRAMS_THAT_NEED_NO_RULE, "git", "gh", "find", "rg", "tower")
-_PROGRAMS_WITH_SUBCOMMANDS = ("git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "poetry", "docker", "dotnet", "gh")
+_PROGRAMS_WITH_SUBCOMMANDS = (
+    "git",
+    "npm",
+    "pnpm",
+    "yarn",
+    "cargo",
+    "go",
+    "uv",
+    "poetry",
+    "docker",
+    "dotnet",
+    "gh",
+)
 _BUILD_COMMAND_BY_FILE = {
     "package.json": "npm test",
     "Cargo.toml": "cargo",

@@ -125,7 +125,9 @@ class CodexAgent:
         except TowerError as error:
             return [f"Codex's login could not be checked: {error}."]
         if answer.status != 0:
-            raise TowerError("Codex is not logged in", hint="run `codex login`", status=Status.NO_SUBSCRIPTION)
+            raise TowerError(
+                "Codex is not logged in", hint="run `codex login`", status=Status.NO_SUBSCRIPTION
+            )
         self._logged_in_with_key = b"API key" in answer.output
         return []
 

@@ -10,7 +10,9 @@ from tower.clients.codex import home
 from tower.store import files
 
 LIMIT_SETTING = "model_auto_compact_token_limit"
-FLAG_LIMIT_VARIABLE = "TOWER_CODEX_COMPACT_AT"  # For a limit given by a flag or a profile, which hooks cannot see.
+FLAG_LIMIT_VARIABLE = (
+    "TOWER_CODEX_COMPACT_AT"  # For a limit given by a flag or a profile, which hooks cannot see.
+)
 _USUAL_WINDOW = 258_400
 _SHARE = 90 / 95  # Codex reports 95% of the model's window, and compacts at 90% of it.
 

@@ -56,7 +56,9 @@ class CodexStream:
         item = get_object(record, "item")
         if record_type == "thread.started":
             self._thread_id = get_str(record, "thread_id")
-        elif record_type == "error":  # This is not final. It says "Reconnecting...", or `turn.failed` follows.
+        elif (
+            record_type == "error"
+        ):  # This is not final. It says "Reconnecting...", or `turn.failed` follows.
             yield events.Retrying()
         elif record_type == "turn.completed":
             yield events.Finished()
