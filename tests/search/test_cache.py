@@ -14,7 +14,8 @@ import pytest
 from tests.search.made_up import Session, build_log, matches, search
 from tests.support.scratch import TOWER
 from tower.clients.claude import history
-from tower.search import cache, intake
+from tower.search import cache
+from tower.search import index as intake
 
 
 def cached():

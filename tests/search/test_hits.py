@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from tests.search.made_up import Session, build_log, matches, search, show
 from tower.core.errors import TowerError
-from tower.search import excerpts, passages, query
+from tower.search import excerpts
+from tower.search import text as passages
+from tower.search import text as query
 
 ERROR = "ld: undefined reference to quokka_handshake"
 

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.search.made_up import Session, build_log, matches, search
-from tower.search import ranking
+from tower.search import hits as ranking
 
 
 def test_another_form_of_a_word_matches():

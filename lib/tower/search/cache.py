@@ -12,7 +12,7 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from tower.core.errors import TowerError
-from tower.search import intake, tables
+from tower.search import index as tables
 from tower.search.scope import Scope, Tell
 from tower.store import paths
 
@@ -29,7 +29,7 @@ def consult(scope: Scope, question: Callable[[Connection], _Answer], tell: Tell)
 
     def ask(path: str) -> _Answer:
         with _opened(path) as index:
-            intake.catch_up(index, scope.sources, tell)
+            tables.catch_up(index, scope.sources, tell)
             return question(index)
 
     path = os.path.join(folder(), hashlib.sha256(os.fsencode(scope.key)).hexdigest()[:24] + _SUFFIX)
@@ -79,7 +79,7 @@ def _prune(path: str) -> bool:
     """Forget the deleted sources. Gives whether the index is still of use."""
     try:
         with _opened(path) as index:
-            sources = tables.sources(index)
+            sources = tables.source_numbers(index)
             gone = [number for source, number in sources.items() if not os.path.exists(source)]
             if len(gone) == len(sources):
                 return False

@@ -9,7 +9,8 @@ from contextlib import closing
 from typing import NamedTuple
 
 from tower.core.text import printable
-from tower.search import passages, terms
+from tower.search import text as passages
+from tower.search import text as terms
 
 WIDEST = 400
 NARROWEST = 160
