@@ -1,7 +1,7 @@
 """Time and memory of `tower search`, as whole processes: `python -m bench.search [MEGABYTES...]`.
 
-The text is Python's own manual and library, with made-up logs and Korean prompts. Real transcripts are
-mostly bookkeeping and copies, which are not indexed; these have none, so they are the hard case.
+The history is made of Python's own manual and library, with made-up logs and Korean prompts. A real
+transcript is mostly bookkeeping and copies, which are not indexed. These have none, which is the hard case.
 """
 
 from __future__ import annotations
@@ -20,118 +20,143 @@ from pydoc_data.topics import topics
 from bench import timing
 from bench.timing import Cost
 
-NEEDLE = "error: undefined reference to quokka_handshake"
+MEGABYTE = 2**20
+DEFAULT_MEGABYTES = (50, 500)
+SESSION_COUNTS = (1, 200)
+OTHER_INDEXES = 50
+RUNS = 7
+
+RARE_LINE = "error: undefined reference to quokka_handshake"
+RARE_QUERY = "quokka handshake"
 QUERIES = {
-    "Query, rare words": "quokka handshake",
+    "Query, rare words": RARE_QUERY,
     "Query, a question": "why did the socket connection time out when reading the file",
     "Query, the commonest words": "self return value name",
     "Query, Korean": "테스트 파일을 수정하지 마세요",
 }
+
 KOREAN = (
     "테스트 파일을 수정하지 마세요 함수를 다시 실행해 주세요 오류가 나면 로그를 확인하고 설정을 바꿔 보세요"
 )
-OTHER_INDEXES = 50
-RUNS = 7
+KOREAN_SHARE = 0.1  # Of the prose.
+KOREAN_WORDS_PER_SENTENCE = 8
+CODE_SHARE = 0.8  # Of the tools' output. The rest is build logs.
 
 
-class Author:
-    """Writes the same history every time."""
+class HistoryWriter:
+    """Makes up transcripts. It writes the same ones in every run."""
 
     def __init__(self) -> None:
-        self.random = random.Random(1)
-        self.library = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-        self.library += sorted(Path(sysconfig.get_path("stdlib")).glob("[a-ehmux]*/*.py"))
-        self.sentences = re.split(r"(?<=\.) ", " ".join(" ".join(topics.values()).split()))
+        self._random = random.Random(1)
+        stdlib = Path(sysconfig.get_path("stdlib"))
+        self._modules = sorted(stdlib.glob("*.py")) + sorted(stdlib.glob("[a-ehmux]*/*.py"))
+        manual = " ".join(" ".join(topics.values()).split())
+        self._sentences = re.split(r"(?<=\.) ", manual)
 
-    def prose(self, most: int) -> str:
-        if self.random.random() < 0.1:
-            return " ".join(self.random.choices(KOREAN.split(), k=8 * most))
-        return " ".join(self.random.choices(self.sentences, k=self.random.randint(1, most)))
-
-    def code(self, path: Path) -> str:
-        source = path.read_text(errors="replace")
-        start = self.random.randrange(len(source) + 1)
-        return source[start : start + int(self.random.lognormvariate(7.5, 1))]
-
-    def log(self, lines: int) -> str:
-        return "\n".join(
-            f"[{line:5}] \x1b[32mCompiling\x1b[0m {self.random.choice(self.library).stem}Module"
-            f" ({self.random.getrandbits(32):08x}) in {self.random.randrange(900)} ms"
-            for line in range(lines)
-        )
-
-    def turn(self) -> Iterator[tuple[str, object]]:
-        yield "user", self.prose(3)
-        for _ in range(self.random.randint(1, 8)):
-            call, path = f"toolu_{self.random.getrandbits(96):x}", self.random.choice(self.library)
-            output = self.code(path) if self.random.random() < 0.8 else self.log(self.random.randint(1, 80))
-            arguments = {"command": f"cat lib/{path.name}", "description": self.prose(1)[:80]}
-            yield "assistant", [{"type": "tool_use", "id": call, "name": "Bash", "input": arguments}]
-            yield "user", [{"type": "tool_result", "tool_use_id": call, "content": output}]
-        yield "assistant", [{"type": "text", "text": self.prose(6)}]
-
-    def extend(self, transcript: Path, project: Path, size: int) -> None:
-        """Add whole turns, of at least `size` bytes in all."""
+    def append_turns(self, transcript: Path, project: Path, min_bytes: int) -> None:
         with transcript.open("ab") as file:
-            end = file.tell() + size
+            end = file.tell() + min_bytes
             while file.tell() < end:
-                for role, content in self.turn():
+                for role, content in self._turn():
                     record = {
                         "type": role,
-                        "uuid": str(uuid.UUID(int=self.random.getrandbits(128))),
+                        "uuid": str(uuid.UUID(int=self._random.getrandbits(128))),
                         "cwd": str(project),
                         "timestamp": "2026-01-01T12:00:00.000Z",
                         "message": {"role": role, "content": content},
                     }
                     file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
 
+    def build_log(self, line_count: int) -> str:
+        return "\n".join(
+            f"[{number:5}] \x1b[32mCompiling\x1b[0m {self._random.choice(self._modules).stem}Module"
+            f" ({self._random.getrandbits(32):08x}) in {self._random.randrange(900)} ms"
+            for number in range(line_count)
+        )
 
-def search(home: Path, query: str, *expected: str, session: str = "") -> Cost:
-    env = {"HOME": str(home), "TOWER_STATE_DIR": str(home / "state"), "CLAUDE_CODE_SESSION_ID": session}
-    return timing.run(
-        [timing.TOWER, "search", query], "To see one whole", *expected, env=env, cwd=home / "project"
-    )
+    def _turn(self) -> Iterator[tuple[str, object]]:
+        """Yield the role and content of a prompt, of some tool calls with their results, and of a reply."""
+        yield "user", self._prose(max_sentences=3)
+        for _ in range(self._random.randint(1, 8)):
+            call_id = f"toolu_{self._random.getrandbits(96):x}"
+            module = self._random.choice(self._modules)
+            if self._random.random() < CODE_SHARE:
+                output = self._code(module)
+            else:
+                output = self.build_log(self._random.randint(1, 80))
+            arguments = {
+                "command": f"cat lib/{module.name}",
+                "description": self._prose(max_sentences=1)[:80],
+            }
+            yield "assistant", [{"type": "tool_use", "id": call_id, "name": "Bash", "input": arguments}]
+            yield "user", [{"type": "tool_result", "tool_use_id": call_id, "content": output}]
+        yield "assistant", [{"type": "text", "text": self._prose(max_sentences=6)}]
+
+    def _prose(self, max_sentences: int) -> str:
+        if self._random.random() < KOREAN_SHARE:
+            return " ".join(self._random.choices(KOREAN.split(), k=KOREAN_WORDS_PER_SENTENCE * max_sentences))
+        return " ".join(self._random.choices(self._sentences, k=self._random.randint(1, max_sentences)))
+
+    def _code(self, module: Path) -> str:
+        """Return a piece of the module's source, typically of 1,800 characters."""
+        source = module.read_text(errors="replace")
+        start = self._random.randrange(len(source) + 1)
+        length = int(self._random.lognormvariate(7.5, 1))
+        return source[start : start + length]
 
 
-def measure(home: Path, megabytes: int, sessions: int) -> Iterator[tuple[str, Cost]]:
-    author, project = Author(), home / "project"
-    folder = home / ".claude" / "projects" / re.sub("[^a-zA-Z0-9]", "-", str(project))
+def time_search(home: Path, query: str, *expected: str, session_id: str = "") -> Cost:
+    env = {"HOME": str(home), "TOWER_STATE_DIR": str(home / "state"), "CLAUDE_CODE_SESSION_ID": session_id}
+    argv = [timing.TOWER, "search", query]
+    return timing.run(argv, "To see one whole", *expected, env=env, cwd=home / "project")
+
+
+def typical_search(home: Path, query: str) -> Cost:
+    return timing.typical(time_search(home, query) for _ in range(RUNS))
+
+
+def measure(home: Path, megabytes: int, session_count: int) -> Iterator[tuple[str, Cost]]:
+    """Write a history of this size in `home`, and yield the name and cost of each step of using it."""
+    writer = HistoryWriter()
+    project = home / "project"
     project.mkdir()
-    (folder / "0" / "tool-results").mkdir(parents=True)
-    log = f"{author.log(1700)}\n{NEEDLE}\n{author.log(1700)}"
-    (folder / "0" / "tool-results" / "build.txt").write_text(log)
-    for session in range(sessions):
-        author.extend(folder / f"{session}.jsonl", project, megabytes * 2**20 // sessions)
+    transcripts = home / ".claude" / "projects" / re.sub("[^a-zA-Z0-9]", "-", str(project))
+    saved_output = transcripts / "0" / "tool-results" / "build.txt"
+    saved_output.parent.mkdir(parents=True)
+    saved_output.write_text(f"{writer.build_log(1700)}\n{RARE_LINE}\n{writer.build_log(1700)}")
+    for number in range(session_count):
+        writer.append_turns(transcripts / f"{number}.jsonl", project, megabytes * MEGABYTE // session_count)
 
-    cost = search(home, "quokka handshake", NEEDLE)
-    size = sum(path.stat().st_size for path in home.rglob("*.sqlite"))
-    yield f"First search, making an index of {size / 2**20:.0f} MB", cost
+    first_cost = time_search(home, RARE_QUERY, RARE_LINE)
+    index_bytes = sum(path.stat().st_size for path in home.rglob("*.sqlite"))
+    yield f"First search, making an index of {index_bytes / MEGABYTE:.0f} MB", first_cost
     for name, query in QUERIES.items():
-        yield name, timing.typical([search(home, query) for _ in range(RUNS)])
+        yield name, typical_search(home, query)
 
     costs = []
     for _ in range(RUNS):
-        author.extend(folder / "0.jsonl", project, 100_000)
-        costs.append(search(home, "quokka handshake"))
+        writer.append_turns(transcripts / "0.jsonl", project, 100_000)
+        costs.append(time_search(home, RARE_QUERY))
     yield "Query, after 100 KB more", timing.typical(costs)
 
-    if sessions >= OTHER_INDEXES:
-        for session in range(OTHER_INDEXES):
-            search(home, "self", session=str(session))
-        costs = [search(home, "quokka handshake") for _ in range(RUNS)]
-        yield f"Query, beside {OTHER_INDEXES} other indexes", timing.typical(costs)
-        (folder / "1.jsonl").unlink()
-        yield "Query, after a transcript is deleted", search(home, "quokka handshake")
+    if session_count >= OTHER_INDEXES:
+        for number in range(OTHER_INDEXES):
+            time_search(home, "self", session_id=str(number))
+        yield f"Query, beside {OTHER_INDEXES} other indexes", typical_search(home, RARE_QUERY)
+        (transcripts / "1.jsonl").unlink()
+        yield "Query, after a transcript is deleted", time_search(home, RARE_QUERY)
 
 
 def main() -> None:
-    print("| History | Step | Time | CPU time | Peak memory |\n|---|---|--:|--:|--:|")
-    for megabytes in map(int, sys.argv[1:] or ("50", "500")):
-        for sessions in (1, 200):
-            history = f"{megabytes} MB, " + ("one session" if sessions == 1 else f"{sessions} sessions")
+    sizes = [int(argument) for argument in sys.argv[1:]]
+    print("| History | Step | Time | CPU time | Peak memory |")
+    print("|---|---|--:|--:|--:|")
+    for megabytes in sizes or DEFAULT_MEGABYTES:
+        for session_count in SESSION_COUNTS:
+            sessions = "one session" if session_count == 1 else f"{session_count} sessions"
             with tempfile.TemporaryDirectory(prefix="tower-bench-") as home:
-                for step, cost in measure(Path(home).resolve(), megabytes, sessions):
-                    print(f"| {history} | {step} | {cost.cells()} |", flush=True)
+                for step, cost in measure(Path(home).resolve(), megabytes, session_count):
+                    print(f"| {megabytes} MB, {sessions} | {step} | {cost.cells()} |", flush=True)
 
 
 if __name__ == "__main__":

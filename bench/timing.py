@@ -1,4 +1,4 @@
-"""The cost of a whole process."""
+"""Measuring the time and memory of a whole process."""
 
 from __future__ import annotations
 
@@ -9,22 +9,29 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-# A process starts with its parent's peak memory, so each is started from one that is smaller than any.
+TOWER = Path(sys.executable).parent / "tower"
+
+# A process starts with its parent's peak memory. So this script, which needs very little, starts each one.
 _METER = """
 import os, sys, time
 began = time.perf_counter()
-_, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss, status, file=sys.stderr)
+pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
+_, status, usage = os.wait4(pid, 0)
+seconds = time.perf_counter() - began
+print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, status, file=sys.stderr)
 """
-TOWER = Path(sys.executable).parent / "tower"
+_METER_FIELDS = 4
+_MAXRSS_PER_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10  # macOS counts bytes, and Linux KB.
+_OUTPUT_SHOWN = 3000  # Characters of each stream, after a failure.
 
 
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
-    megabytes: float
+    megabytes: float  # At the peak.
 
     def cells(self) -> str:
+        """Return the three figures as cells of a Markdown table."""
         return f"{self.seconds:.2f} s | {self.cpu_seconds:.2f} s | {self.megabytes:.0f} MB"
 
 
@@ -35,16 +42,24 @@ def run(
     cwd: Path | None = None,
     given: str = "",
 ) -> Cost:
-    """Ends the benchmark unless the command succeeds and prints all of `expected`."""
+    """Run a command with `given` on its stdin, and return its cost.
+
+    The benchmark ends unless the command succeeds and prints every text in `expected`.
+    """
     metered = [sys.executable, "-I", "-S", "-c", _METER, *map(str, argv)]
-    done = subprocess.run(metered, input=given, env=env, cwd=cwd, capture_output=True, text=True)
-    seconds, cpu_seconds, peak, status = map(float, done.stderr.split()[-4:])
-    if status or not all(it in done.stdout for it in expected):
-        sys.exit(f"{argv} should have printed {expected}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
-    return Cost(seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+    process = subprocess.run(metered, input=given, env=env, cwd=cwd, capture_output=True, text=True)
+    seconds, cpu_seconds, maxrss, status = map(float, process.stderr.split()[-_METER_FIELDS:])
+    if status != 0 or not all(text in process.stdout for text in expected):
+        output = process.stdout[-_OUTPUT_SHOWN:] + process.stderr[-_OUTPUT_SHOWN:]
+        sys.exit(f"{argv} should have printed {expected}:\n{output}")
+    return Cost(seconds, cpu_seconds, maxrss / _MAXRSS_PER_MEGABYTE)
 
 
 def typical(costs: Iterable[Cost]) -> Cost:
-    """The median times, and the highest memory."""
-    seconds, cpu_seconds, megabytes = zip(*costs, strict=True)
-    return Cost(statistics.median(seconds), statistics.median(cpu_seconds), max(megabytes))
+    """Return the median times and the highest memory."""
+    runs = list(costs)
+    return Cost(
+        seconds=statistics.median(cost.seconds for cost in runs),
+        cpu_seconds=statistics.median(cost.cpu_seconds for cost in runs),
+        megabytes=max(cost.megabytes for cost in runs),
+    )

@@ -1,7 +1,12 @@
 import pytest
 
-from tests.search.made_up import Session, matches, search
-from tower.search.past_searches import Echo, of_output
+from tests.search.made_up import (
+    Transcript,
+    hit_ids,
+    matches,
+    search,
+)
+from tower.search.past_searches import Echo, echo_in_output
 
 
 @pytest.mark.parametrize(
@@ -23,32 +28,32 @@ from tower.search.past_searches import Echo, of_output
     ],
 )
 def test_a_command_that_runs_a_search_is_told_from_one_that_mentions_it(command, echo):
-    assert of_output(command) == echo
+    assert echo_in_output(command) == echo
 
 
 def test_a_search_finds_neither_itself_nor_earlier_searches():
-    session = Session()
-    prompt = session.prompt("Feed the walrus on Mondays and on no other day")
-    session.call("tower search walrus")
-    assert [hit["id"] for hit in search("walrus")] == [prompt]
+    transcript = Transcript()
+    prompt = transcript.prompt("Feed the walrus on Mondays and on no other day")
+    transcript.call("tower search walrus")
+    assert hit_ids("walrus") == [prompt]
 
-    session.result("Feed the walrus")
-    session.call("tower search walrus")
-    assert [hit["id"] for hit in search("walrus")] == [prompt]
+    transcript.result("Feed the walrus")
+    transcript.call("tower search walrus")
+    assert hit_ids("walrus") == [prompt]
 
 
 def test_a_searchs_output_that_was_saved_to_a_file_is_not_found():
-    session = Session()
-    session.call("tower search --show 1234")
-    session.result(f"Saved in {session.save('out.txt', 'walrus')}")
+    transcript = Transcript()
+    transcript.call("tower search --show 1234")
+    transcript.result(f"Saved in {transcript.save_output('out.txt', 'walrus')}")
     assert search("walrus") == []
 
 
 def test_output_that_is_only_partly_a_search_is_kept_and_comes_last():
-    session = Session()
-    (prompt,) = session.apart("Feed the walrus on Mondays and on no other day")
-    session.call("tower search walrus; make")
-    mixed = session.result("walrus walrus\nsegfault")
+    transcript = Transcript()
+    (prompt,) = transcript.separate_prompts("Feed the walrus on Mondays and on no other day")
+    transcript.call("tower search walrus; make")
+    mixed = transcript.result("walrus walrus\nsegfault")
 
     assert matches("walrus") == [prompt, mixed]
     assert matches("segfault") == [mixed]

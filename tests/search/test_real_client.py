@@ -5,20 +5,26 @@ import shlex
 import unicodedata
 import uuid
 
-from tests.search.made_up import build_log, search
+from tests.search.made_up import (
+    MIDDLE_LINE,
+    build_log,
+    search,
+)
 from tests.support.scratch import TOWER, eventually
 from tower.standin.script import Reply, Tool, bash
 
 SEARCH = f"{shlex.quote(TOWER)} search"
+PRINT_NARWHAL = "echo nar$(echo whal)"  # The word is in the output, and not in the command.
 
 
-def agent(prompt):
+def start_subagent(prompt):
     arguments = {"description": "look", "subagent_type": "general-purpose", "run_in_background": False}
     return Tool("Agent", arguments | {"prompt": prompt})
 
 
 def test_the_model_finds_what_a_compaction_dropped_and_never_its_own_searches(claude, scratch):
-    scratch.write("build.log", build_log("undefined reference to quokka_handshake"))
+    error = "undefined reference to quokka_handshake"
+    scratch.write("build.log", build_log(error))
     claude.serve()
     claude.headless("Another session also has a walrus")
     api = claude.serve(
@@ -33,25 +39,32 @@ def test_the_model_finds_what_a_compaction_dropped_and_never_its_own_searches(cl
 
     claude.headless("Feed the walrus on Mondays", "--session-id", str(uuid.uuid4()))
 
-    compacted, listed, as_json, from_log = api.of("main")[2:]
-    assert api.of("compaction") and "Mondays" not in compacted.text
-    assert "Feed the walrus on Mondays" in listed.news and "Another session" not in listed.news
-    assert as_json.news.count('"matched": true') == 1
-    assert "line 2501 of" in from_log.news and "undefined reference to quokka_handshake" in from_log.news
-    log, *others = [hit for hit in search("quokka") if hit["matched"]]
-    assert (log["kind"], log["tool"], others) == ("result", "Bash", [])
+    after_compaction, after_listing, after_json, after_log_search = api.of("main")[2:]
+    assert api.of("compaction")
+    assert "Mondays" not in after_compaction.text
+    assert "Feed the walrus on Mondays" in after_listing.news
+    assert "Another session" not in after_listing.news
+    assert after_json.news.count('"matched": true') == 1
+    assert f"line {MIDDLE_LINE} of" in after_log_search.news
+    assert error in after_log_search.news
+    (log,) = [hit for hit in search("quokka") if hit["matched"]]
+    assert log["kind"] == "result"
+    assert log["tool"] == "Bash"
 
 
 def test_a_subagents_work_and_its_oversized_report_are_found(claude):
-    steps = [Reply(tools=[bash("echo nar$(echo whal)")]), Reply(build_log("the pelican is late"))]
-    claude.serve([Reply(tools=[agent("SUBTASK")])], {"SUBTASK": steps})
+    subagent_script = [Reply(tools=[bash(PRINT_NARWHAL)]), Reply(build_log("the pelican is late"))]
+    claude.serve([Reply(tools=[start_subagent("SUBTASK")])], {"SUBTASK": subagent_script})
 
     claude.headless("go")
 
     work = search("narwhal")[0]
-    assert (work["kind"], work["excerpt"], bool(work["agent"])) == ("result", "narwhal", True)
+    assert work["kind"] == "result"
+    assert work["excerpt"] == "narwhal"
+    assert work["agent"]
     (report,) = [hit for hit in search("pelican") if hit["tool"] == "Agent" and hit["matched"]]
-    assert report["file"] and "\nthe pelican is late\n" in report["excerpt"].replace("\n  ", "\n")
+    assert report["file"]
+    assert "the pelican is late" in [line.strip() for line in report["excerpt"].splitlines()]
 
 
 def test_what_is_typed_in_mid_turn_or_run_with_a_bang_is_found(claude, scratch):
@@ -67,15 +80,22 @@ def test_what_is_typed_in_mid_turn_or_run_with_a_bang_is_found(claude, scratch):
     scratch.write("go", "")
     terminal.wait_for("All finished")
     terminal.press("!")
-    terminal.type("echo nar$(echo whal)")
+    terminal.type(PRINT_NARWHAL)
 
-    ran = eventually(lambda: search("narwhal"), terminal.screen)[0]
+    bang_output = eventually(lambda: search("narwhal"), terminal.screen)[0]
+    assert bang_output["kind"] == "result"
+    assert bang_output["excerpt"] == "narwhal"
     typed = search("테스트")[0]
-    assert (ran["kind"], ran["excerpt"]) == ("result", "narwhal")
-    assert (typed["kind"], typed["excerpt"]) == ("prompt", "테스트를 건드리지 마세요")
+    assert typed["kind"] == "prompt"
+    assert typed["excerpt"] == "테스트를 건드리지 마세요"
+    assert record_types(scratch)[typed["id"]] == "attachment"  # So it did arrive in mid-turn.
+
+
+def record_types(scratch):
+    """Return the type of each record in the only transcript, by its id."""
     (transcript,) = scratch.home.glob(".claude/projects/*/*.jsonl")
-    records = map(json.loads, transcript.read_text().split("\n")[:-1])
-    assert next(it["type"] for it in records if it.get("uuid") == typed["id"]) == "attachment"
+    *whole_lines, _ = transcript.read_text().split("\n")
+    return {record.get("uuid"): record["type"] for record in map(json.loads, whole_lines)}
 
 
 def test_a_project_with_a_long_name_in_other_scripts_has_its_history(claude, scratch, monkeypatch):

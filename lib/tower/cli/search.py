@@ -1,64 +1,74 @@
-"""`tower search`."""
+"""`tower search`: its options, and printing its answer."""
 
 from __future__ import annotations
 
 import difflib
 import json
 import sys
-from functools import partial
+from collections.abc import Iterable
 
 import click
 
-from tower.core import text
 from tower.core.errors import TowerError
-from tower.search import hits, scope, views
-from tower.search.scope import Scope
+from tower.core.text import one_line, printable
+from tower.search import hits, views
+from tower.search.hits import WholeEntry
+from tower.search.scope import SearchScope, default_scope, project_scope, transcript_scope
 
-MOST_HITS = 1000
+_MAX_HITS = 1000
+_MISSPELLING_SIMILARITY = 0.8  # On difflib's scale, where 1 is equal.
 
 
-class _AnyText(click.Command):
-    """Takes `-rf` or `--no-verify` as words of the query. A misspelt option of its own is still an error."""
+class _FreeTextCommand(click.Command):
+    """A command that takes unknown options, such as `-rf` or `--no-verify`, as words of its query.
+
+    A misspelling of one of its own options is still an error.
+    """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if ctx.resilient_parsing:  # Shell completion.
+        if ctx.resilient_parsing:  # The shell is asking for completions.
             return super().parse_args(ctx, args)
-        own = {name: it for it in self.get_params(ctx) if isinstance(it, click.Option) for name in it.opts}
+
+        own_options = self._options_by_name(ctx)
         options: list[str] = []
-        words: list[str] = []
-        rest = iter(args)
-        for argument in rest:
+        query_words: list[str] = []
+        remaining = iter(args)
+        for argument in remaining:
             if argument == "--":
-                words += rest
-            elif argument in own and not own[argument].is_flag:
-                if (value := next(rest, None)) is None:
+                query_words.extend(remaining)
+            elif argument in own_options and not own_options[argument].is_flag:
+                value = next(remaining, None)
+                if value is None:
                     raise click.BadOptionUsage(argument, f"Option {argument!r} requires an argument.", ctx)
                 options += [argument, value]
-            elif argument in own or _resembles(argument, list(own)):
+            elif argument in own_options or _resembles_option(argument, own_options):
                 options.append(argument)
             else:
-                words.append(argument)
-        return super().parse_args(ctx, [*options, "--", *words])
+                query_words.append(argument)
+        return super().parse_args(ctx, [*options, "--", *query_words])
+
+    def _options_by_name(self, ctx: click.Context) -> dict[str, click.Option]:
+        options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
+        return {name: option for option in options for name in option.opts}
 
 
-def _resembles(argument: str, options: list[str]) -> bool:
-    name = argument.partition("=")[0]
-    return (
-        name.startswith("--")
-        and " " not in name
-        and bool(difflib.get_close_matches(name, options, cutoff=0.8))
-    )
+def _resembles_option(argument: str, option_names: Iterable[str]) -> bool:
+    """Return whether the argument is a long option with `=VALUE`, or a likely misspelling of one."""
+    name, _, _ = argument.partition("=")
+    if not name.startswith("--") or " " in name:
+        return False
+    return bool(difflib.get_close_matches(name, option_names, cutoff=_MISSPELLING_SIMILARITY))
 
 
-@click.command("search", cls=_AnyText)
+@click.command("search", cls=_FreeTextCommand)
 @click.argument("query", nargs=-1)
 @click.option(
     "--limit",
-    type=click.IntRange(1, MOST_HITS),
+    type=click.IntRange(1, _MAX_HITS),
     default=10,
     metavar="N",
     show_default=True,
-    help="The most hits to give.",
+    help="Print at most N hits.",
 )
 @click.option("--project", is_flag=True, help="Search every session of this project.")
 @click.option(
@@ -67,15 +77,17 @@ def _resembles(argument: str, options: list[str]) -> bool:
     metavar="FILE",
     help="Search this transcript, its subagents and its saved output.",
 )
-@click.option("--show", metavar="ID", help="Print one entry whole. The start of an id will do.")
+@click.option("--show", metavar="ID", help="Print one entry in full. The start of its id is enough.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: a list of hits, best first.")
 def command(
     query: tuple[str, ...], limit: int, project: bool, transcript: str | None, show: str | None, as_json: bool
 ) -> None:
     """Search the history, compacted parts included.
 
-    Prompts, replies, tool calls and results, subagents and evicted output are searched: those of this
-    session, or, outside one and under the loop, of this project. QUERY is plain text, in any language.
+    Tower searches prompts, replies, tool calls and results, subagents and evicted output. Inside a session,
+    it searches that session. Outside a session, and under `tower loop`, it searches the whole project.
+
+    QUERY is plain text, in any language.
 
     \b
     Examples:
@@ -87,40 +99,57 @@ def command(
         raise click.UsageError("Give either a QUERY or --show ID.")
     if project and transcript is not None:
         raise click.UsageError("Give either --project or --transcript, not both.")
+
     if transcript is not None:
-        searched = scope.of_transcript(transcript)
+        scope = transcript_scope(transcript)
+    elif project:
+        scope = project_scope(_warn)
     else:
-        searched = scope.of_project(_tell) if project else scope.default(_tell)
+        scope = default_scope(_warn)
 
-    if show is not None:
-        whole = _entry(searched, show)
-        click.echo(_json(views.whole_json(whole)) if as_json else views.page(whole))
-        return
-    found = hits.find(searched, " ".join(query), limit, _tell)
+    if show is None:
+        _print_hits(scope, " ".join(query), limit, as_json)
+    else:
+        _print_entry(scope, show, as_json)
+
+
+def _print_hits(scope: SearchScope, query: str, limit: int, as_json: bool) -> None:
+    found = hits.find(scope, query, limit, _warn)
     if as_json:
-        click.echo(_json([views.hit_json(hit) for hit in found]))
+        _print_json([views.hit_json(hit) for hit in found])
+    elif sys.stdout.isatty():
+        click.echo(views.format_hits(found, scope, style_title=lambda title: click.style(title, bold=True)))
     else:
-        stress = partial(click.style, bold=True) if sys.stdout.isatty() else str
-        click.echo(views.listing(found, searched, stress))
+        click.echo(views.format_hits(found, scope))
 
 
-def _entry(searched: Scope, id: str) -> hits.Whole:
-    whole = hits.show(searched, id, _tell)
-    if whole:
-        return whole
-    if searched.kind == scope.SESSION:  # The id may be from a search with --project.
-        return _entry(scope.of_project(_tell), id)
+def _print_entry(scope: SearchScope, id_prefix: str, as_json: bool) -> None:
+    entry = _find_entry(scope, id_prefix)
+    if as_json:
+        _print_json(views.whole_entry_json(entry))
+    else:
+        click.echo(views.format_whole_entry(entry))
+
+
+def _find_entry(scope: SearchScope, id_prefix: str) -> WholeEntry:
+    entry = hits.whole_entry(scope, id_prefix, _warn)
+    if entry:
+        return entry
+    if scope.kind == "session":  # The id may come from a search with --project.
+        return _find_entry(project_scope(_warn), id_prefix)
     raise TowerError(
-        f"no entry in {views.place(searched)} has the id {text.one_line(id)!r}",
+        f"no entry in {views.describe_scope(scope)} has the id {one_line(id_prefix)!r}",
         hint="each hit of `tower search QUERY` starts with its id",
     )
 
 
-def _json(value: object) -> str:
-    """Other scripts stay readable; what could steer a terminal is escaped."""
-    dumped = json.dumps(value, indent=2, ensure_ascii=False)
-    return dumped if text.printable(dumped) == dumped else json.dumps(value, indent=2)
+def _print_json(value: object) -> None:
+    """Print JSON. Non-ASCII text stays readable, unless some of it could steer a terminal."""
+    document = json.dumps(value, indent=2, ensure_ascii=False)
+    if printable(document) != document:
+        document = json.dumps(value, indent=2, ensure_ascii=True)
+    click.echo(document)
 
 
-def _tell(news: str) -> None:
-    click.echo(text.printable(f"tower: {news}"), err=True)
+def _warn(message: str) -> None:
+    click.echo(printable(f"tower: {message}"), err=True)

@@ -1,4 +1,8 @@
-"""The index files: one for each scope, private, used by one search at a time, and never worth repairing."""
+"""The index files in the cache folder.
+
+Each scope has one file, which only the user can read and only one search uses at a time. An index is a copy
+of the history, so a damaged one is never repaired: it is deleted and built again.
+"""
 
 from __future__ import annotations
 
@@ -12,108 +16,139 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from tower.core.errors import TowerError
-from tower.search import index as tables
-from tower.search.scope import Scope, Tell
+from tower.search import index
+from tower.search.scope import SearchScope, Warn
 from tower.store import paths
 
 _Answer = TypeVar("_Answer")
+
 _SUFFIX = ".sqlite"
+_NAME_LENGTH = 24
+_TEMPORARY_FILE = ""  # Given this path, SQLite uses a file that it deletes on closing.
 
 
 def folder() -> str:
     return os.path.join(paths.cache_dir(), "search")
 
 
-def consult(scope: Scope, question: Callable[[Connection], _Answer], tell: Tell) -> _Answer:
-    """Put `question` to the scope's index, once that is up to date."""
+def query_index(scope: SearchScope, query: Callable[[Connection], _Answer], warn: Warn) -> _Answer:
+    """Bring the scope's index up to date, and return what `query` reads from it.
 
-    def ask(path: str) -> _Answer:
-        with _opened(path) as index:
-            tables.catch_up(index, scope.sources, tell)
-            return question(index)
+    If the index proves to be damaged, at whatever step, it is built again and `query` runs a second time.
+    """
 
-    path = os.path.join(folder(), hashlib.sha256(os.fsencode(scope.key)).hexdigest()[:24] + _SUFFIX)
-    with ExitStack() as stack:
+    def update_and_query(path: str) -> _Answer:
+        with _open_index(path) as database:
+            index.update(database, scope.sources, warn)
+            return query(database)
+
+    with _reserve_index(scope, warn) as path:
         try:
-            os.chmod(paths.private(folder()), 0o700)
-            stack.enter_context(_locked(path, wait=True))
-        except OSError as error:  # As in the client's sandbox, where the home folder is read-only.
-            tell(f"{folder()} cannot be used ({error.strerror}), so the index is not kept")
-            path = ""  # To SQLite, a temporary file.
-        else:
-            _sweep(but=path, tell=tell)
-        try:
-            return ask(path)
+            return update_and_query(path)
+        except index.OtherIndexVersion:
+            pass  # This is normal after an upgrade, so it gets no warning.
         except sqlite3.DatabaseError as error:
-            if not isinstance(error, tables.OtherVersion):
-                tell(f"rebuilding the index ({error})")
-        if path:
-            _remove(path)
+            warn(f"rebuilding the index ({error})")
+
+        if path != _TEMPORARY_FILE:
+            _delete_index(path)
         try:
-            return ask(path)
+            return update_and_query(path)
         except sqlite3.DatabaseError as error:
             raise TowerError(
                 f"the search index cannot be built: {error}",
-                hint=f"it needs free space in {folder()}, and a Python whose SQLite has FTS5",
+                hint=f"check that {folder()} has free space, and that Python's SQLite has FTS5",
             ) from error
 
 
-def _sweep(but: str, tell: Tell) -> None:
-    """Deleted history must not live on in the index of a scope that nobody searches any more."""
+@contextmanager
+def _reserve_index(scope: SearchScope, warn: Warn) -> Iterator[str]:
+    """Lock the scope's index, prune the others, and yield its path.
+
+    The path is that of a temporary file if the cache folder cannot be written. That is so in the client's
+    sandbox, where the home folder is read-only.
+    """
+    name = hashlib.sha256(os.fsencode(scope.key)).hexdigest()[:_NAME_LENGTH]
+    path = os.path.join(folder(), name + _SUFFIX)
+    with ExitStack() as stack:
+        try:
+            os.chmod(paths.private(folder()), 0o700)
+            stack.enter_context(_lock_index(path, wait=True))
+        except OSError as error:
+            warn(f"{folder()} cannot be used ({error.strerror}), so the index is not kept")
+            path = _TEMPORARY_FILE
+        else:
+            _prune_other_indexes(path, warn)
+        yield path
+
+
+def _prune_other_indexes(own_path: str, warn: Warn) -> None:
+    """Erase deleted history from the other scopes' indexes, which may never be searched again."""
     for name in os.listdir(folder()):
         path = os.path.join(folder(), name)
-        if path == but or not name.endswith(_SUFFIX):
+        if path == own_path or not name.endswith(_SUFFIX):
             continue
         try:
-            with _locked(path, wait=False):
-                if not _prune(path):
-                    _remove(path)
-                    os.unlink(_lock_of(path))
+            with _lock_index(path, wait=False):
+                is_still_useful = _prune(path)
+                if not is_still_useful:
+                    _delete_index(path)
+                    os.unlink(_lock_path(path))
         except BlockingIOError:
-            continue  # The search that is using it prunes it.
+            continue  # Another search is using the index, and prunes it.
         except OSError as error:
-            tell(f"{path} cannot be cleared of deleted history: {error.strerror}")
+            warn(f"deleted history cannot be erased from {path}: {error.strerror}")
 
 
 def _prune(path: str) -> bool:
-    """Forget the deleted sources. Gives whether the index is still of use."""
+    """Remove the sources whose files were deleted. Return False if none would be left, or on damage."""
     try:
-        with _opened(path) as index:
-            sources = tables.source_numbers(index)
-            gone = [number for source, number in sources.items() if not os.path.exists(source)]
-            if len(gone) == len(sources):
+        with _open_index(path) as database:
+            sources = index.source_numbers(database)
+            deleted = [number for source_path, number in sources.items() if not os.path.exists(source_path)]
+            if len(deleted) == len(sources):
                 return False
-            tables.forget(index, gone)
+            index.remove_sources(database, deleted)
             return True
     except sqlite3.DatabaseError:
         return False
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[Connection]:
-    if path and not os.path.exists(path):  # SQLite would make it readable by all.
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
-    with closing(sqlite3.connect(path)) as index:
-        tables.prepare(index)
-        yield index
+def _open_index(path: str) -> Iterator[Connection]:
+    if path != _TEMPORARY_FILE and not os.path.exists(path):
+        os.close(_open_private(path))  # SQLite would create a file that everyone can read.
+    with closing(sqlite3.connect(path)) as database:
+        index.prepare(database)
+        yield database
 
 
 @contextmanager
-def _locked(path: str, *, wait: bool) -> Iterator[None]:
-    """SQLite's own locks cannot cover deleting the file, and filelock's import is a sixth of our time."""
+def _lock_index(path: str, *, wait: bool) -> Iterator[None]:
+    """Hold the index's lock. Without `wait`, raise BlockingIOError if another search holds it.
+
+    SQLite's own locks cannot cover deleting the file, and filelock's import would be a sixth of a search.
+    """
+    operation = fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB
     while True:
-        with open(os.open(_lock_of(path), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(lock.fileno()).st_nlink:  # Else a sweep deleted it while we waited.
+        with open(_open_private(_lock_path(path)), "wb") as lock:
+            fcntl.flock(lock, operation)
+            was_deleted_while_waiting = os.fstat(lock.fileno()).st_nlink == 0
+            if not was_deleted_while_waiting:
                 yield
                 return
 
 
-def _lock_of(path: str) -> str:
-    return f"{path}.lock"
+def _lock_path(index_path: str) -> str:
+    return f"{index_path}.lock"
 
 
-def _remove(path: str) -> None:
-    for part in (f"{path}-journal", path):
+def _open_private(path: str) -> int:
+    """Return a descriptor for writing. If the file is new, only the user can read it."""
+    return os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+
+
+def _delete_index(path: str) -> None:
+    for file in (f"{path}-journal", path):
         with suppress(FileNotFoundError):
-            os.unlink(part)
+            os.unlink(file)

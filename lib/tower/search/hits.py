@@ -1,8 +1,16 @@
-"""The two things to ask of a history: which entries match, and all of one entry."""
+"""The two questions that an index answers: which entries match a query, and what one entry says in full.
+
+An entry's *own score* is the BM25 score of its best passage. Its *total score* adds a share of the own scores
+of the entries before and after it. The answer to "Which database?" may be only "Postgres.", so an entry can
+be a hit through its neighbours alone.
+
+A file of saved output counts as part of the result that it was saved for, which is its *owner*.
+"""
 
 from __future__ import annotations
 
 import heapq
+import math
 import os
 import sys
 from collections.abc import Container, Iterator
@@ -10,210 +18,295 @@ from itertools import islice
 from sqlite3 import Connection, DatabaseError
 from typing import NamedTuple
 
-from tower.core import text
+from tower.clients.history import EntryKind
 from tower.core.errors import Status, TowerError
+from tower.core.text import printable
 from tower.search import cache, excerpts
-from tower.search import text as query
 from tower.search.excerpts import Excerpt
-from tower.search.index import SPAN, source_numbers
+from tower.search.index import SOURCE_SPAN, source_numbers, source_of
 from tower.search.past_searches import Echo
-from tower.search.scope import Scope, Tell
+from tower.search.scope import SearchScope, Warn
+from tower.search.text import MAX_QUERY_TERMS, parse_query
+
+_NEIGHBOUR_SHARE = 0.3
 
 
-class Heading(NamedTuple):
+class EntryHeading(NamedTuple):
     """Which entry this is."""
 
     id: str
     at: float | None
-    agent: str
-    kind: str
+    subagent_id: str
+    kind: EntryKind
     tool: str
-    session: str
+    session_id: str
 
 
 class Hit(NamedTuple):
-    heading: Heading
+    heading: EntryHeading
     score: float
-    matched: bool  # Else only a neighbour does.
+    matched: bool  # False if only a neighbour matches.
     excerpt: Excerpt
-    file: str | None  # The saved output that the excerpt is from, and the matching line in it.
-    line: int | None
+    file: str | None  # The saved output that the excerpt is from.
+    line: int | None  # The number of the matching line in that file.
 
 
-class Whole(NamedTuple):
-    heading: Heading
+class WholeEntry(NamedTuple):
+    heading: EntryHeading
     text: str
-    saved: dict[str, str]  # The output that the text stands for, by its path.
+    saved_outputs: dict[str, str]  # The text of each file that the entry owns, by its path.
 
 
-def find(scope: Scope, wanted: str, limit: int, tell: Tell) -> list[Hit]:
-    expression, cut = query.parse(wanted)
-    if cut:
-        tell(f"the query is long, so its first {query.MOST_TERMS} terms are used")
-    if not expression:
+class _RankedEntry(NamedTuple):
+    number: int  # Past either end of a transcript, this is a number that no entry has.
+    score: float
+    best_passage: int | None  # None if only a neighbour matches.
+
+
+class _Passage(NamedTuple):
+    first_line: int
+    text: str
+    file: str | None  # The saved output that it is from. None if it is from a transcript.
+
+
+# Finding hits
+
+
+def find(scope: SearchScope, query_text: str, limit: int, warn: Warn) -> list[Hit]:
+    """Return at most `limit` hits, best first."""
+    query = parse_query(query_text)
+    if query.is_truncated:
+        warn(f"the query is long, so its first {MAX_QUERY_TERMS} terms are used")
+    if not query.expression:
         return []
-    return cache.consult(scope, lambda index: list(islice(_hits(index, expression), limit)), tell)
+
+    def best_hits(database: Connection) -> list[Hit]:
+        return list(islice(_all_hits(database, query.expression), limit))
+
+    return cache.query_index(scope, best_hits, warn)
 
 
-def show(scope: Scope, id: str, tell: Tell) -> Whole | None:
-    """The entry with this id, or the only one whose id starts so."""
-    return cache.consult(scope, lambda index: _whole(index, text.printable(id).strip()), tell)
-
-
-def _hits(index: Connection, expression: str) -> Iterator[Hit]:
-    listed = set()  # A forked session repeats entries of its parent.
-    for entry, score, best in rank(index, expression):
-        heading = _heading(index, entry)
-        if heading is None or heading.id in listed:
+def _all_hits(database: Connection, expression: str) -> Iterator[Hit]:
+    listed_ids = set()  # A forked session repeats entries of its parent, under the same ids.
+    for ranked in _rank(database, expression):
+        heading = _load_heading(database, ranked.number)
+        if heading is None or heading.id in listed_ids:
             continue
-        listed.add(heading.id)
-        line, passage, file = _passage(index, entry, best)
-        excerpt = excerpts.around_match(passage, expression)
-        line += excerpt.before.count("\n")
-        in_file = file is not None and file.endswith(".txt")  # JSON is searched as the text in it.
-        yield Hit(heading, score, best is not None, excerpt, file, line if in_file else None)
+        listed_ids.add(heading.id)
+
+        passage = _load_passage(database, ranked)
+        excerpt = excerpts.around_match(passage.text, expression)
+        yield Hit(
+            heading=heading,
+            score=ranked.score,
+            matched=ranked.best_passage is not None,
+            excerpt=excerpt,
+            file=passage.file,
+            line=_matching_line(passage, excerpt),
+        )
 
 
-def _heading(index: Connection, entry: int) -> Heading | None:
-    row = index.execute(
+def _matching_line(passage: _Passage, excerpt: Excerpt) -> int | None:
+    """Return the number of the matching line in a saved text file.
+
+    A JSON file is searched as the text inside it, whose lines are not the file's.
+    """
+    if passage.file is None or not passage.file.endswith(".txt"):
+        return None
+    return passage.first_line + excerpt.before.count("\n")
+
+
+def _load_heading(database: Connection, entry_number: int) -> EntryHeading | None:
+    row = database.execute(
         f"""SELECT id, at, agent, kind, tool, session FROM entries
-            JOIN sources ON sources.number = entries.number / {SPAN} WHERE entries.number = ?""",
-        [entry],
+            JOIN sources ON sources.number = entries.number / {SOURCE_SPAN} WHERE entries.number = ?""",
+        [entry_number],
     ).fetchone()
-    return Heading(*row) if row else None
+    return EntryHeading(*row) if row else None
 
 
-def _passage(index: Connection, entry: int, best: int | None) -> tuple[int, str, str | None]:
-    """The first line's number, the text and the saved output of passage `best`, or of the entry's first."""
-    row = index.execute(
+def _load_passage(database: Connection, ranked: _RankedEntry) -> _Passage:
+    """Return the entry's best passage, or its first if only a neighbour matches."""
+    row = database.execute(
         f"""SELECT line, text, CASE WHEN saved_as IS NOT NULL THEN path END FROM passages
-            JOIN sources ON sources.number = entry / {SPAN}
+            JOIN sources ON sources.number = entry / {SOURCE_SPAN}
             WHERE passages.number = coalesce(?, (SELECT min(number) FROM passages WHERE entry = ?))""",
-        (best, entry),
+        (ranked.best_passage, ranked.number),
     ).fetchone()
     if row is None:
         raise DatabaseError("an entry has lost its text")
-    line, passage, path = row
-    return line, passage, path and os.fsdecode(path)
+    first_line, text, path = row
+    return _Passage(first_line, text, os.fsdecode(path) if path else None)
 
 
-def _whole(index: Connection, id: str) -> Whole | None:
-    first = _first_with(index, id)
-    heading = first and _heading(index, first)
-    if not first or not heading:
-        return None
-    copies = [number for (number,) in index.execute("SELECT number FROM entries WHERE id = ?", [heading.id])]
-    parts = [number for number in copies if number // SPAN == first // SPAN]
-    path_of = {number: path for path, number in source_numbers(index).items()}
-    saved = [output for output, owner in owners(index).items() if owner in copies]
-    return Whole(
-        heading,
-        "\n".join(_text(index, part) for part in parts),
-        {path_of[output // SPAN]: _text(index, output) for output in saved},
-    )
+# Ranking
 
 
-def _first_with(index: Connection, id: str) -> int | None:
-    starting = index.execute(
-        "SELECT min(number), id FROM entries WHERE id BETWEEN ? AND ? AND echo != ? GROUP BY id ORDER BY id",
-        (id, id + chr(sys.maxunicode), int(Echo.WHOLE)),
-    ).fetchall()
-    if len(starting) > 1 and len(starting[0][1]) > len(id):
-        raise TowerError(
-            f"{len(starting):,} entries have an id that starts with {id!r}",
-            hint="give more of the id",
-            status=Status.USAGE,
-        )
-    return starting[0][0] if starting else None
+def _rank(database: Connection, expression: str) -> Iterator[_RankedEntry]:
+    """Yield the matching entries and their neighbours, best first.
 
-
-def _text(index: Connection, entry: int) -> str:
-    rows = index.execute("SELECT text FROM passages WHERE entry = ? ORDER BY number", [entry])
-    return "".join(passage for (passage,) in rows)
-
-
-# Putting entries in order for a query.
-#
-# An entry scores the BM25 of its best passage, plus a share of each neighbour's. The answer to "Which
-# database?" may be only "Postgres.", so an entry can be a hit through its neighbours alone.
-
-NEIGHBOUR_SHARE = 0.3
-
-
-class Ranked(NamedTuple):
-    entry: int  # Past either end of a transcript, a number that no entry has.
-    score: float
-    passage: int | None  # The best, if the entry matches by itself.
-
-
-def rank(index: Connection, expression: str) -> Iterator[Ranked]:
-    """Best first; of equals, the later first."""
-    echoes = dict(index.execute("SELECT number, echo FROM entries WHERE echo > 0"))
-    own, best = _matches(index, expression)
+    An entry that only repeats a search is left out. One that partly does comes after all the others.
+    """
+    echoes = dict(database.execute("SELECT number, echo FROM entries WHERE echo > 0"))
+    own_scores, best_passages = _score_matches(database, expression)
     partial_echoes = []
-    for entry, score in in_order(own, echoes):
-        ranked = Ranked(entry, score, best.get(entry))
-        if entry not in echoes:
+    for number, score in order_by_total_score(own_scores, echoes):
+        ranked = _RankedEntry(number, score, best_passages.get(number))
+        if number not in echoes:
             yield ranked
-        elif echoes[entry] == Echo.PART:
+        elif echoes[number] == Echo.PART:
             partial_echoes.append(ranked)
     yield from partial_echoes
 
 
-def in_order(own: dict[int, float], echoes: Container[int]) -> Iterator[tuple[int, float]]:
-    """Entries with their whole scores, of which only as many are worked out as are asked for.
+def _score_matches(database: Connection, expression: str) -> tuple[dict[int, float], dict[int, int]]:
+    """Return each matching entry's own score, and the passage that earned it, both by the entry's number."""
+    owners = _saved_output_owners(database)
+    rows = database.execute(  # SQLite's bm25() is negative, and lower for a better match.
+        """SELECT entry, -bm25(words), words.rowid FROM words
+           CROSS JOIN passages INDEXED BY entries_by_passage ON number = words.rowid
+           WHERE words MATCH ?""",
+        [expression],
+    )
+    own_scores: dict[int, float] = {}
+    best_passages: dict[int, int] = {}
+    for entry_number, score, passage_number in rows:
+        entry_number = owners.get(entry_number, entry_number)
+        if score > own_scores.get(entry_number, 0):
+            own_scores[entry_number] = score
+            best_passages[entry_number] = passage_number
+    return own_scores, best_passages
 
-    The matches are visited from the best down. An entry that is next to none of those visited cannot beat
-    three of the present one in a row, so whatever beats that is in its final place.
+
+def _saved_output_owners(database: Connection) -> dict[int, int]:
+    """Return the entry number of each saved output's owner, by the output's own entry number.
+
+    The owner is the first result in the same session to name the file. The rows come latest first, so the
+    first result is the one that stays in the dict.
     """
-
-    def lent(entry: int) -> float:
-        return 0 if entry in echoes else own.get(entry, 0)
-
-    seen: set[int] = set()
-    heap: list[tuple[float, int]] = []  # Both negated.
-    for match in sorted(own, key=own.__getitem__, reverse=True):
-        while heap and -heap[0][0] > _with_neighbours(own[match], own[match], own[match]):
-            score, entry = heapq.heappop(heap)
-            yield -entry, -score
-        for entry in (match,) if match in echoes else (match - 1, match, match + 1):
-            if entry not in seen:
-                seen.add(entry)
-                score = _with_neighbours(own.get(entry, 0), lent(entry - 1), lent(entry + 1))
-                heapq.heappush(heap, (-score, -entry))
-    yield from ((-entry, -score) for score, entry in sorted(heap))
-
-
-def _with_neighbours(own: float, before: float, after: float) -> float:
-    return own + NEIGHBOUR_SHARE * (before + after)
-
-
-def owners(index: Connection) -> dict[int, int]:
-    """For each saved output, the result that it is the whole of: the first in its session to name it."""
-    rows = index.execute(
-        f"""SELECT saved.number * {SPAN} + 1, result.number FROM sources saved
+    rows = database.execute(
+        f"""SELECT saved.number * {SOURCE_SPAN} + 1, result.number FROM sources saved
             JOIN mentions USING (saved_as)
             JOIN entries result ON result.number = mentions.entry
-            JOIN sources transcript ON transcript.number = result.number / {SPAN}
+            JOIN sources transcript ON transcript.number = result.number / {SOURCE_SPAN}
             WHERE transcript.session = saved.session
             ORDER BY result.at DESC, result.number DESC"""
     )
     return dict(rows)
 
 
-def _matches(index: Connection, expression: str) -> tuple[dict[int, float], dict[int, int]]:
-    """Each matching entry's score, and the passage that earned it, which may be in its saved output."""
-    owner = owners(index)
-    rows = index.execute(
-        """SELECT entry, -bm25(words), words.rowid FROM words
-           CROSS JOIN passages INDEXED BY entries_by_passage ON number = words.rowid
-           WHERE words MATCH ?""",
-        [expression],
-    )
-    scores: dict[int, float] = {}
-    best = {}
-    for entry, score, passage in rows:
-        entry = owner.get(entry, entry)
-        if score > scores.get(entry, 0):
-            scores[entry], best[entry] = score, passage
-    return scores, best
+def order_by_total_score(own_scores: dict[int, float], echoes: Container[int]) -> Iterator[tuple[int, float]]:
+    """Yield the number and total score of each match and neighbour: best first, and of equals the later.
+
+    A common word matches most entries, so only as many totals are computed as the caller takes. The matches
+    are visited from the best down, and each visit computes the totals of the match and its neighbours. An
+    entry whose total is still unknown cannot beat three of the present match in a row, so any known total
+    above that is in its final place.
+
+    An entry in `echoes` adds nothing to its neighbours.
+    """
+
+    def score_as_neighbour(number: int) -> float:
+        return 0 if number in echoes else own_scores.get(number, 0)
+
+    queue = _BestFirstQueue()
+    queued: set[int] = set()
+    for match in sorted(own_scores, key=own_scores.__getitem__, reverse=True):
+        match_score = own_scores[match]
+        best_unknown_total = _total_score(match_score, match_score, match_score)
+        while queue.has_score_above(best_unknown_total):
+            yield queue.pop()
+
+        affected = (match,) if match in echoes else (match - 1, match, match + 1)
+        for number in affected:
+            if number not in queued:
+                queued.add(number)
+                before = score_as_neighbour(number - 1)
+                after = score_as_neighbour(number + 1)
+                queue.push(number, _total_score(own_scores.get(number, 0), before, after))
+
+    while queue.has_score_above(-math.inf):
+        yield queue.pop()
+
+
+def _total_score(own: float, before: float, after: float) -> float:
+    return own + _NEIGHBOUR_SHARE * (before + after)
+
+
+class _BestFirstQueue:
+    """Gives back entries by highest score, then by highest number."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int]] = []  # heapq pops the lowest, so both values are negated.
+
+    def push(self, number: int, score: float) -> None:
+        heapq.heappush(self._heap, (-score, -number))
+
+    def pop(self) -> tuple[int, float]:
+        """Remove the best entry, and return its number and score."""
+        negated_score, negated_number = heapq.heappop(self._heap)
+        return -negated_number, -negated_score
+
+    def has_score_above(self, threshold: float) -> bool:
+        if not self._heap:
+            return False
+        negated_score, _ = self._heap[0]
+        return -negated_score > threshold
+
+
+# One entry in full
+
+
+def whole_entry(scope: SearchScope, id_prefix: str, warn: Warn) -> WholeEntry | None:
+    """Return the entry that has this id, or the only one whose id starts with it. None if there is none."""
+    id_prefix = printable(id_prefix).strip()
+    return cache.query_index(scope, lambda database: _load_whole_entry(database, id_prefix), warn)
+
+
+def _load_whole_entry(database: Connection, id_prefix: str) -> WholeEntry | None:
+    first_number = _resolve_id(database, id_prefix)
+    if first_number is None:
+        return None
+    heading = _load_heading(database, first_number)
+    if heading is None:
+        return None
+
+    # The entries on one line of a transcript share an id, and so do their copies in forked sessions.
+    rows = database.execute("SELECT number FROM entries WHERE id = ?", [heading.id])
+    same_id = [number for (number,) in rows]
+    same_line = [number for number in same_id if source_of(number) == source_of(first_number)]
+    text = "\n".join(_load_text(database, number) for number in same_line)
+    return WholeEntry(heading, text, _load_saved_outputs(database, owners=same_id))
+
+
+def _resolve_id(database: Connection, id_prefix: str) -> int | None:
+    """Return the number of the first entry with this id, or with the only id that starts with it."""
+    candidates = database.execute(
+        "SELECT min(number), id FROM entries WHERE id BETWEEN ? AND ? AND echo != ? GROUP BY id ORDER BY id",
+        (id_prefix, id_prefix + chr(sys.maxunicode), int(Echo.WHOLE)),
+    ).fetchall()
+    if not candidates:
+        return None
+    number, first_id = candidates[0]  # An exact match sorts first.
+    if len(candidates) > 1 and len(first_id) > len(id_prefix):
+        raise TowerError(
+            f"{len(candidates):,} entries have an id that starts with {id_prefix!r}",
+            hint="give more of the id",
+            status=Status.USAGE,
+        )
+    return int(number)
+
+
+def _load_saved_outputs(database: Connection, owners: list[int]) -> dict[str, str]:
+    """Return the text of each file that one of these entries owns, by its path."""
+    paths = {number: path for path, number in source_numbers(database).items()}
+    outputs = {}
+    for output, owner in _saved_output_owners(database).items():
+        if owner in owners:
+            outputs[paths[source_of(output)]] = _load_text(database, output)
+    return outputs
+
+
+def _load_text(database: Connection, entry_number: int) -> str:
+    rows = database.execute("SELECT text FROM passages WHERE entry = ? ORDER BY number", [entry_number])
+    return "".join(passage for (passage,) in rows)

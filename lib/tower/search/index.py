@@ -1,4 +1,15 @@
-"""Bringing an index up to date, reading only what has been added to each file."""
+"""The tables of a search index, and keeping them up to date with the history files.
+
+Each history file is a *source*. A transcript holds many *entries*, and a file of saved output is a single
+entry. An entry's text is stored as *passages*, and the FTS5 table `words` holds each passage's terms.
+
+An entry's number is its source's number times `SOURCE_SPAN`, plus its place in that source, counted from 1.
+So an entry's neighbours are one below and one above it, and a source's entries are one range of numbers.
+
+Transcripts grow at their end, so each source has a bookmark, and `update` reads on from there. A file that
+changed in any other way is removed and read again. Rows are always committed together with a bookmark that
+covers them, so an interrupted update loses no committed work and repeats none.
+"""
 
 from __future__ import annotations
 
@@ -11,193 +22,31 @@ from sqlite3 import Connection, DatabaseError
 from typing import BinaryIO, NamedTuple
 
 from tower.clients.claude import history
-from tower.clients.claude.history import HistoryEntry, HistoryFile, Line
-from tower.core.json_fields import (
-    parse_object,
-)
-from tower.search import past_searches
-from tower.search import text as passages
-from tower.search import text as terms
-from tower.search.past_searches import Echo
-from tower.search.scope import Tell, unless_unreadable
+from tower.clients.history import EntryKind, HistoryEntry, HistoryFile, HistoryRecord
+from tower.core.json_fields import parse_object
+from tower.search.past_searches import Echo, echo_in_output
+from tower.search.scope import Warn, skip_if_unreadable
+from tower.search.text import TOKENIZER, cut_passages, index_terms
 from tower.store import files
 
-OUTPUT = "output"  # The kind of entry that a file of saved output is.
-COMMIT_EVERY = 8 * 2**20  # Characters. An interrupted search loses no more work than this.
-_WORTH_A_WORD = 100 * 2**20
-_SEAM = 4096
-
-
-class _Bookmark(NamedTuple):
-    """What a file was like when it was read, and all that is needed to read on."""
-
-    size: int = 0
-    modified: int = 0
-    position: int = 0
-    seam: bytes = b""
-    last_entry: int = 0
-    open_calls: str = "{}"
-
-
-def catch_up(index: Connection, sources: list[HistoryFile], tell: Tell) -> None:
-    """Make the index hold these sources, as they are now, and no others."""
-    rows = index.execute(f"SELECT path, {', '.join(_Bookmark._fields)} FROM sources")
-    bookmarks = {os.fsdecode(path): _Bookmark(*rest) for path, *rest in rows}
-    valid, changed = {}, {}
-    for source in sources:
-        with unless_unreadable(source.path, tell):
-            now, was = os.stat(source.path), bookmarks.get(source.path, _Bookmark())
-            same = (now.st_size, now.st_mtime_ns) == (was.size, was.modified)
-            if same or (was.position and now.st_size > was.size and _only_grew(source.path, was)):
-                valid[source.path] = was
-            if not same:
-                changed[source] = now
-    forget(index, [number for path, number in source_numbers(index).items() if path not in valid])
-
-    unread = sum(now.st_size - valid.get(it.path, _Bookmark()).position for it, now in changed.items())
-    if unread > _WORTH_A_WORD:
-        tell(f"indexing {unread // 2**20:,} MB; later searches read only what is new")
-    batch = Batch(index)
-    for source in sorted(changed, key=lambda source: changed[source].st_mtime_ns):
-        with unless_unreadable(source.path, tell), files.open_regular(source.path) as file:
-            _Reading(index, batch, source, file, valid.get(source.path, _Bookmark())).finish()
-    batch.commit()
-
-
-def _only_grew(path: str, was: _Bookmark) -> bool:
-    with files.open_regular(path) as file:
-        return _seam(file, was.position) == was.seam
-
-
-def _seam(file: BinaryIO, position: int) -> bytes:
-    """A digest of which file this is, how it starts, and what comes just before `position`."""
-    length = min(_SEAM, position)
-    ends = [os.pread(file.fileno(), length, start) for start in (0, position - length)]
-    return hashlib.sha256(repr((os.fstat(file.fileno()).st_ino, ends)).encode()).digest()
-
-
-def _number_of(index: Connection, source: HistoryFile) -> int:
-    path = os.fsencode(source.path)
-    saved_as = storable(os.path.basename(source.path)) if source.saved else None
-    index.execute(
-        "INSERT OR IGNORE INTO sources (path, session, saved_as) VALUES (?, ?, ?)",
-        (path, storable(source.session), saved_as),
-    )
-    number: int = index.execute("SELECT number FROM sources WHERE path = ?", [path]).fetchone()[0]
-    return number
-
-
-class _Reading:
-    """One file, from its bookmark on. Rows are committed together with a bookmark that covers them."""
-
-    def __init__(
-        self, index: Connection, batch: Batch, source: HistoryFile, file: BinaryIO, was: _Bookmark
-    ) -> None:
-        self._index, self._batch, self._source, self._file = index, batch, source, file
-        self._number = _number_of(index, source)
-        self._position = file.seek(was.position)
-        self._entry = was.last_entry or span(self._number)[0]
-        self._open_calls = parse_object(was.open_calls)  # The tool and the echo of each awaited result.
-
-    def finish(self) -> None:
-        now = os.fstat(self._file.fileno())
-        if self._source.saved:
-            name = os.path.basename(self._source.path)
-            self._batch.add_entry(self._entry + 1, Line(name, now.st_mtime, "", []), OUTPUT, "", Echo.NONE)
-            self._batch.add_text(self._entry + 1, history.saved_text(self._file, name))
-        else:
-            for line, position in history.lines(self._file):
-                self._position = position
-                for entry in line.entries:
-                    self._add(line, entry)
-                if self._batch.uncommitted > COMMIT_EVERY:
-                    self._mark(size=self._position, modified=0)
-        self._mark(now.st_size, now.st_mtime_ns)
-
-    def _add(self, line: Line, entry: HistoryEntry) -> None:
-        self._entry += 1
-        tool, echo = entry.tool, Echo.NONE
-        if entry.kind == history.CALL:
-            output = past_searches.of_output(entry.command)
-            self._open_calls[entry.call] = tool, output
-            echo = Echo.WHOLE if output else Echo.NONE
-        elif entry.kind == history.RESULT:
-            tool, echo = self._open_calls.pop(entry.call, (tool, echo))
-            for name in entry.saved_names():
-                self._batch.add_mention(self._entry, name)
-        self._batch.add_entry(self._entry, line, entry.kind, tool, echo)
-        if echo != Echo.WHOLE:
-            self._batch.add_text(self._entry, [entry.text])
-
-    def _mark(self, size: int, modified: int) -> None:
-        seam = _seam(self._file, self._position)
-        bookmark = _Bookmark(size, modified, self._position, seam, self._entry, json.dumps(self._open_calls))
-        columns = ", ".join(f"{field} = ?" for field in _Bookmark._fields)
-        self._index.execute(f"UPDATE sources SET {columns} WHERE number = ?", (*bookmark, self._number))
-        if self._batch.uncommitted > COMMIT_EVERY:
-            self._batch.commit()
-
-
-# Rows on their way into an index. Written many at a time, they go in much faster.
-
-_FULL = 2**20  # Characters.
-
-
-class Batch:
-    def __init__(self, index: Connection) -> None:
-        self._index = index
-        self._entries: list[tuple[object, ...]] = []
-        self._passages: list[tuple[int, int, int, str]] = []
-        self._last_passage: int = index.execute("SELECT max(number) FROM passages").fetchone()[0] or 0
-        self._waiting = 0
-        self.uncommitted = 0  # Characters.
-
-    def add_entry(self, number: int, line: Line, kind: str, tool: str, echo: Echo) -> None:
-        names = map(storable, (line.id, line.agent, tool))
-        self._entries.append((number, *names, kind, line.at, int(echo)))
-
-    def add_mention(self, entry: int, saved_as: str) -> None:
-        self._index.execute("INSERT OR IGNORE INTO mentions VALUES (?, ?)", (saved_as, entry))
-
-    def add_text(self, entry: int, pieces: Iterable[str]) -> None:
-        line = 1
-        for passage in passages.cut(pieces):
-            self._last_passage += 1
-            self._passages.append((self._last_passage, entry, line, storable(passage)))
-            line += passage.count("\n")
-            self._waiting += len(passage)
-            self.uncommitted += len(passage)
-            if self._waiting > _FULL:
-                self._write()
-
-    def commit(self) -> None:
-        self._write()
-        self._index.commit()
-        self.uncommitted = 0
-
-    def _write(self) -> None:
-        words = [(number, terms.for_index(text)) for number, _, _, text in self._passages]
-        self._index.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", self._entries)
-        self._index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", self._passages)
-        self._index.executemany("INSERT INTO words (rowid, terms) VALUES (?, ?)", words)
-        self._entries, self._passages, self._waiting = [], [], 0
-
-
-def storable(text: str) -> str:
-    """JSON and file names can hold half of a surrogate pair, and SQLite cannot."""
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
-
-
-# The tables of an index, and taking rows out of them. `intake` puts rows in.
-#
-# An entry's number is its source's number times `SPAN` plus its place in that source. So its neighbours are
-# one below and one above it, and a source's rows are one range. A file of saved output is a single entry.
-
 VERSION = 1
-SPAN = 999_999_937  # With a power of two, the entries of different sources would collide in a dict.
+SOURCE_SPAN = 999_999_937  # With a power of two, the entries of different sources would collide in a dict.
+
+_MEGABYTE = 2**20
+_CHARACTERS_PER_WRITE = _MEGABYTE
+_CHARACTERS_PER_COMMIT = 8 * _MEGABYTE  # An interrupted search loses no more work than this.
+_SLOW_UPDATE_BYTES = 100 * _MEGABYTE  # An update of more than this is announced.
+_SEAM_BYTES = 4096
 
 # `words` keeps no text, so a row is deleted by giving its terms again, and those depend on Unicode's tables.
-_STAMP = VERSION * 1000 + int(unicodedata.unidata_version.split(".")[0])
+_UNICODE_VERSION = int(unicodedata.unidata_version.partition(".")[0])
+_USER_VERSION = VERSION * 1000 + _UNICODE_VERSION
+
+_CONNECTION_SETTINGS = """
+    PRAGMA synchronous = OFF;  -- An index that a power cut damages is rebuilt.
+    PRAGMA secure_delete = ON;
+    PRAGMA cache_size = -16000;  -- In KB.
+"""
 _SCHEMA = f"""
     PRAGMA page_size = 16384;
     BEGIN;
@@ -216,51 +65,288 @@ _SCHEMA = f"""
     CREATE INDEX passages_by_entry ON passages (entry);
     -- Lets a query go from many passages to their entries without loading their text.
     CREATE INDEX entries_by_passage ON passages (number, entry);
-    CREATE VIRTUAL TABLE words USING fts5 (terms, content='', tokenize='{terms.TOKENIZER}');
-    INSERT INTO words (words, rank) VALUES ('hashsize', {8 * 2**20});  -- Fewer segments to merge.
-    PRAGMA user_version = {_STAMP};
+    CREATE VIRTUAL TABLE words USING fts5 (terms, content='', tokenize='{TOKENIZER}');
+    INSERT INTO words (words, rank) VALUES ('hashsize', {8 * _MEGABYTE});  -- Fewer segments to merge.
+    PRAGMA user_version = {_USER_VERSION};
     COMMIT;
 """
 
 
-class OtherVersion(DatabaseError):
-    pass
+class OtherIndexVersion(DatabaseError):
+    """The index was written by another version of Tower, or with other Unicode tables."""
 
 
-def prepare(index: Connection) -> None:
-    """Make the tables if the database is new."""
-    # There is no waiting for the disk, since what a power cut damages is rebuilt.
-    index.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; PRAGMA cache_size = -16000")
-    (stamp,) = index.execute("PRAGMA user_version").fetchone()
-    if stamp == 0:
-        index.executescript(_SCHEMA)
-    elif stamp != _STAMP:
-        raise OtherVersion("written by another version")
+class _Bookmark(NamedTuple):
+    """What a file was like when it was read, and all that is needed to read on. Each field is a column."""
+
+    size: int = 0
+    modified: int = 0  # In nanoseconds.
+    position: int = 0  # Where to read on. 0 if the file can be read only as a whole.
+    seam: bytes = b""  # From `_seam_digest`.
+    last_entry: int = 0  # The number of the last entry that was read, or 0.
+    open_calls: str = "{}"  # JSON: each `_OpenCall`, by the call's id.
 
 
-def span(source: int) -> tuple[int, int]:
-    """The lowest and the highest number for this source's entries."""
-    return source * SPAN, (source + 1) * SPAN - 1
+_UNREAD = _Bookmark()
 
 
-def source_numbers(index: Connection) -> dict[str, int]:
-    """Each source's number, by its path."""
-    return {os.fsdecode(path): number for path, number in index.execute("SELECT path, number FROM sources")}
+class _OpenCall(NamedTuple):
+    """What a call that has no result yet will pass on to its result."""
+
+    tool: str
+    echo: Echo
 
 
-def forget(index: Connection, numbers: Collection[int]) -> None:
-    """Remove these sources, leaving none of their words in the file."""
+_UNKNOWN_CALL = _OpenCall(tool="", echo=Echo.NONE)
+
+
+def prepare(database: Connection) -> None:
+    """Set up a new connection, and create the tables if the database is empty."""
+    database.executescript(_CONNECTION_SETTINGS)
+    (user_version,) = database.execute("PRAGMA user_version").fetchone()
+    if user_version == 0:
+        database.executescript(_SCHEMA)
+    elif user_version != _USER_VERSION:
+        raise OtherIndexVersion("written by another version")
+
+
+def source_numbers(database: Connection) -> dict[str, int]:
+    """Return each source's number, by its path."""
+    rows = database.execute("SELECT path, number FROM sources")
+    return {os.fsdecode(path): number for path, number in rows}
+
+
+def source_of(entry_number: int) -> int:
+    return entry_number // SOURCE_SPAN
+
+
+def update(database: Connection, sources: list[HistoryFile], warn: Warn) -> None:
+    """Make the index hold these sources, as they are now, and no others."""
+    stored_bookmarks = _load_bookmarks(database)
+    valid_bookmarks: dict[str, _Bookmark] = {}
+    changed: dict[HistoryFile, os.stat_result] = {}
+    for source in sources:
+        with skip_if_unreadable(source.path, warn):
+            stat = os.stat(source.path)
+            bookmark = stored_bookmarks.get(source.path, _UNREAD)
+            if stat.st_size == bookmark.size and stat.st_mtime_ns == bookmark.modified:
+                valid_bookmarks[source.path] = bookmark
+                continue
+            if _has_only_grown(source.path, stat, bookmark):
+                valid_bookmarks[source.path] = bookmark
+            changed[source] = stat
+
+    outdated = [number for path, number in source_numbers(database).items() if path not in valid_bookmarks]
+    remove_sources(database, outdated)
+    _read_changes(database, changed, valid_bookmarks, warn)
+
+
+def remove_sources(database: Connection, numbers: Collection[int]) -> None:
+    """Remove these sources, and leave none of their words in the file."""
     if not numbers:
         return
     for number in numbers:
-        rows = index.execute("SELECT number, text FROM passages WHERE entry BETWEEN ? AND ?", span(number))
-        index.executemany(
+        entry_range = (number * SOURCE_SPAN, (number + 1) * SOURCE_SPAN - 1)
+        rows = database.execute("SELECT number, text FROM passages WHERE entry BETWEEN ? AND ?", entry_range)
+        database.executemany(
             "INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)",
-            ((passage, terms.for_index(text)) for passage, text in rows),
+            ((passage_number, index_terms(text)) for passage_number, text in rows),
         )
-        for table in ("passages", "mentions"):
-            index.execute(f"DELETE FROM {table} WHERE entry BETWEEN ? AND ?", span(number))
-        index.execute("DELETE FROM entries WHERE number BETWEEN ? AND ?", span(number))
-        index.execute("DELETE FROM sources WHERE number = ?", [number])
-    index.execute("INSERT INTO words (words) VALUES ('optimize')")  # Until then, FTS5 only marks them.
-    index.commit()
+        database.execute("DELETE FROM passages WHERE entry BETWEEN ? AND ?", entry_range)
+        database.execute("DELETE FROM mentions WHERE entry BETWEEN ? AND ?", entry_range)
+        database.execute("DELETE FROM entries WHERE number BETWEEN ? AND ?", entry_range)
+        database.execute("DELETE FROM sources WHERE number = ?", [number])
+    # Until it optimizes, FTS5 only marks the words as deleted.
+    database.execute("INSERT INTO words (words) VALUES ('optimize')")
+    database.commit()
+
+
+def _load_bookmarks(database: Connection) -> dict[str, _Bookmark]:
+    rows = database.execute(f"SELECT path, {', '.join(_Bookmark._fields)} FROM sources")
+    return {os.fsdecode(path): _Bookmark(*fields) for path, *fields in rows}
+
+
+def _has_only_grown(path: str, stat: os.stat_result, bookmark: _Bookmark) -> bool:
+    """Return whether the file is the one that was read, with more at its end."""
+    if not bookmark.position or stat.st_size <= bookmark.size:
+        return False
+    with files.open_regular(path) as file:
+        return _seam_digest(file, bookmark.position) == bookmark.seam
+
+
+def _seam_digest(file: BinaryIO, position: int) -> bytes:
+    """Return a digest of which file this is, how it starts, and what comes just before `position`."""
+    length = min(_SEAM_BYTES, position)
+    inode = os.fstat(file.fileno()).st_ino
+    first_bytes = os.pread(file.fileno(), length, 0)
+    last_bytes = os.pread(file.fileno(), length, position - length)
+    return hashlib.sha256(repr((inode, [first_bytes, last_bytes])).encode()).digest()
+
+
+def _read_changes(
+    database: Connection,
+    changed: dict[HistoryFile, os.stat_result],
+    bookmarks: dict[str, _Bookmark],
+    warn: Warn,
+) -> None:
+    """Read each changed file from its bookmark on. The oldest goes first, so later entries number higher."""
+    unread_bytes = 0
+    for source, stat in changed.items():
+        unread_bytes += stat.st_size - bookmarks.get(source.path, _UNREAD).position
+    if unread_bytes > _SLOW_UPDATE_BYTES:
+        warn(f"indexing {unread_bytes // _MEGABYTE:,} MB; later searches read only what is new")
+
+    batch = _RowBatch(database)
+    for source in sorted(changed, key=lambda source: changed[source].st_mtime_ns):
+        bookmark = bookmarks.get(source.path, _UNREAD)
+        with skip_if_unreadable(source.path, warn), files.open_regular(source.path) as file:
+            _SourceReader(batch, source, file, bookmark).read_to_end()
+    batch.commit()
+
+
+class _SourceReader:
+    """Reads one file into a batch, from its bookmark on."""
+
+    def __init__(self, batch: _RowBatch, source: HistoryFile, file: BinaryIO, bookmark: _Bookmark) -> None:
+        self._batch = batch
+        self._source = source
+        self._file = file
+        self._source_number = batch.add_source(source)
+        self._position = file.seek(bookmark.position)
+        self._last_entry = bookmark.last_entry or self._source_number * SOURCE_SPAN
+        self._open_calls = {
+            call_id: _OpenCall(tool, Echo(echo))
+            for call_id, (tool, echo) in parse_object(bookmark.open_calls).items()
+        }
+
+    def read_to_end(self) -> None:
+        stat = os.fstat(
+            self._file.fileno()
+        )  # Taken first, so that what is added meanwhile counts as a change.
+        if self._source.is_saved_output:
+            self._read_saved_output(stat.st_mtime)
+        else:
+            self._read_transcript()
+        self._save_bookmark(stat.st_size, stat.st_mtime_ns)
+
+    def _read_saved_output(self, saved_at: float) -> None:
+        name = os.path.basename(self._source.path)
+        record = HistoryRecord(id=name, at=saved_at, subagent_id="", entries=[])
+        number = self._last_entry + 1
+        self._batch.add_entry(number, record, "output", tool="", echo=Echo.NONE)
+        self._batch.add_text(number, history.read_saved_output(self._file, name))
+
+    def _read_transcript(self) -> None:
+        for record, position in history.read_records(self._file):
+            self._position = position
+            if record:
+                for entry in record.entries:
+                    self._add_entry(record, entry)
+            if self._batch.is_due_for_commit():
+                # If the search is interrupted, the next one sees a file that has grown since this point.
+                self._save_bookmark(size=position, modified=0)
+
+    def _add_entry(self, record: HistoryRecord, entry: HistoryEntry) -> None:
+        self._last_entry += 1
+        number = self._last_entry
+        tool = entry.tool
+        echo = Echo.NONE
+        if entry.kind == "call":
+            call = _OpenCall(tool, echo_in_output(entry.command))
+            self._open_calls[entry.call] = call
+            if call.echo != Echo.NONE:
+                echo = Echo.WHOLE  # The call holds the query, whatever else it runs.
+        elif entry.kind == "result":
+            call = self._open_calls.pop(entry.call, _UNKNOWN_CALL)
+            tool = call.tool
+            echo = call.echo
+            for name in history.saved_output_names(entry):
+                self._batch.add_mention(number, name)
+
+        self._batch.add_entry(number, record, entry.kind, tool, echo)
+        if echo != Echo.WHOLE:
+            self._batch.add_text(number, [entry.text])
+
+    def _save_bookmark(self, size: int, modified: int) -> None:
+        bookmark = _Bookmark(
+            size=size,
+            modified=modified,
+            position=self._position,
+            seam=_seam_digest(self._file, self._position),
+            last_entry=self._last_entry,
+            open_calls=json.dumps(self._open_calls),
+        )
+        self._batch.set_bookmark(self._source_number, bookmark)
+        if self._batch.is_due_for_commit():
+            self._batch.commit()
+
+
+class _RowBatch:
+    """Rows on their way into the index. They go in much faster when written many at a time."""
+
+    def __init__(self, database: Connection) -> None:
+        self._database = database
+        self._entry_rows: list[tuple[object, ...]] = []
+        self._passage_rows: list[tuple[int, int, int, str]] = []
+        self._unwritten_characters = 0
+        self._uncommitted_characters = 0
+        (last_passage,) = database.execute("SELECT max(number) FROM passages").fetchone()
+        self._last_passage: int = last_passage or 0
+
+    def add_source(self, source: HistoryFile) -> int:
+        """Add the source if it is new, and return its number."""
+        path = os.fsencode(source.path)
+        saved_as = _storable(os.path.basename(source.path)) if source.is_saved_output else None
+        self._database.execute(
+            "INSERT OR IGNORE INTO sources (path, session, saved_as) VALUES (?, ?, ?)",
+            (path, _storable(source.session_id), saved_as),
+        )
+        (number,) = self._database.execute("SELECT number FROM sources WHERE path = ?", [path]).fetchone()
+        return int(number)
+
+    def set_bookmark(self, source_number: int, bookmark: _Bookmark) -> None:
+        columns = ", ".join(f"{field} = ?" for field in _Bookmark._fields)
+        self._database.execute(f"UPDATE sources SET {columns} WHERE number = ?", (*bookmark, source_number))
+
+    def add_entry(self, number: int, record: HistoryRecord, kind: EntryKind, tool: str, echo: Echo) -> None:
+        record_id = _storable(record.id)
+        subagent_id = _storable(record.subagent_id)
+        self._entry_rows.append((number, record_id, subagent_id, _storable(tool), kind, record.at, int(echo)))
+
+    def add_mention(self, entry_number: int, saved_as: str) -> None:
+        self._database.execute("INSERT OR IGNORE INTO mentions VALUES (?, ?)", (saved_as, entry_number))
+
+    def add_text(self, entry_number: int, pieces: Iterable[str]) -> None:
+        first_line = 1
+        for passage in cut_passages(pieces):
+            self._last_passage += 1
+            self._passage_rows.append((self._last_passage, entry_number, first_line, _storable(passage)))
+            first_line += passage.count("\n")
+            self._unwritten_characters += len(passage)
+            self._uncommitted_characters += len(passage)
+            if self._unwritten_characters > _CHARACTERS_PER_WRITE:
+                self._write()
+
+    def is_due_for_commit(self) -> bool:
+        return self._uncommitted_characters > _CHARACTERS_PER_COMMIT
+
+    def commit(self) -> None:
+        self._write()
+        self._database.commit()
+        self._uncommitted_characters = 0
+
+    def _write(self) -> None:
+        word_rows = [(number, index_terms(text)) for number, _, _, text in self._passage_rows]
+        self._database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", self._entry_rows)
+        self._database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", self._passage_rows)
+        self._database.executemany("INSERT INTO words (rowid, terms) VALUES (?, ?)", word_rows)
+        self._entry_rows = []
+        self._passage_rows = []
+        self._unwritten_characters = 0
+
+
+def _storable(text: str) -> str:
+    """Return text that SQLite can hold. JSON and file names can have half of a surrogate pair."""
+    if text.isascii():
+        return text
+    return text.encode("utf-8", "replace").decode()

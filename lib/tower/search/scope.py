@@ -1,4 +1,4 @@
-"""Which history a search covers: one session's, one project's or one file's."""
+"""Choosing the history that a search covers: one session's, one project's or one transcript's."""
 
 from __future__ import annotations
 
@@ -7,42 +7,50 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tower.clients.claude import history, home
-from tower.clients.claude.history import HistoryFile
+from tower.clients.history import HistoryFile
 from tower.core import loop_terms
 from tower.core.errors import Status, TowerError
 from tower.project import root
 
-SESSION, PROJECT, TRANSCRIPT = "session", "project", "transcript"
+ScopeKind = Literal["session", "project", "transcript"]
 
-Tell = Callable[[str], None]  # Takes what the person should know besides the answer.
+Warn = Callable[[str], None]  # Takes a line that the user should see besides the answer.
 
 
-class Scope(NamedTuple):
-    kind: str
-    name: str  # The session's id, or a path.
+class SearchScope(NamedTuple):
+    kind: ScopeKind
+    name: str  # The session's id, or the path of the project or the transcript.
     sources: list[HistoryFile]
 
     @property
     def key(self) -> str:
-        """Scopes with the same key share an index."""
+        """What identifies the scope. Scopes with the same key share an index."""
         return f"{home.config_dir()}\n{self.kind}\n{self.name}"
 
 
-def default(tell: Tell) -> Scope:
-    """This session; outside one, and under the loop, whose task spans many sessions, this project."""
-    session = history.current_session(os.environ)
-    if not session or os.environ.get(loop_terms.SESSION_VARIABLE):
-        return of_project(tell)
-    if transcripts := history.transcripts_of(session):
-        return Scope(SESSION, session, [source for path in transcripts for source in _session_sources(path)])
-    tell("this session has no transcript on disk, so the project is searched")
-    return of_project(tell)
+def default_scope(warn: Warn) -> SearchScope:
+    """Return this session, or outside a session this project.
+
+    Under the loop the scope is also the project, because the loop's task spans many sessions.
+    """
+    session_id = history.current_session_id(os.environ)
+    if not session_id or os.environ.get(loop_terms.SESSION_VARIABLE):
+        return project_scope(warn)
+    transcripts = history.session_transcripts(session_id)
+    if not transcripts:
+        warn("this session has no transcript on disk, so the project is searched")
+        return project_scope(warn)
+    sources = []
+    for transcript in transcripts:
+        sources += _session_sources(transcript)
+    return SearchScope("session", session_id, sources)
 
 
-def of_transcript(path: str) -> Scope:
+def transcript_scope(path: str) -> SearchScope:
+    """Return one transcript, with its subagents' transcripts and its saved output."""
     if not history.is_transcript(path):
         raise TowerError(
             f"{path} is not a Claude Code transcript, which has one JSON record on each line",
@@ -50,49 +58,69 @@ def of_transcript(path: str) -> Scope:
             status=Status.USAGE,
         )
     path = os.path.realpath(path)
-    return Scope(TRANSCRIPT, path, _session_sources(path))
+    return SearchScope("transcript", path, _session_sources(path))
 
 
-def of_project(tell: Tell) -> Scope:
-    project = _this_project()
-    holds = functools.cache(functools.partial(_holds, project))
+def project_scope(warn: Warn) -> SearchScope:
+    """Return every session that started in this project."""
+    project = _current_project()
+
+    @functools.cache  # Most sessions start in the same few folders.
+    def is_in_this_project(folder: str) -> bool:
+        return _is_in_project(folder, project)
+
     sources = []
-    for transcript in history.transcripts_near(project):
-        with unless_unreadable(transcript, tell):
-            if holds(history.started_in(transcript, guess=project)):
-                sources += history.sources(transcript)
-    return Scope(PROJECT, project, sources)
+    for transcript in history.candidate_transcripts(project):
+        with skip_if_unreadable(transcript, warn):
+            if is_in_this_project(history.starting_folder(transcript, guess=project)):
+                sources += history.session_files(transcript)
+    return SearchScope("project", project, sources)
 
 
 @contextmanager
-def unless_unreadable(path: str, tell: Tell) -> Iterator[None]:
-    """One file that cannot be read does not hide the others."""
+def skip_if_unreadable(path: str, warn: Warn) -> Iterator[None]:
+    """Turn an OSError in the block into a warning, so that one unreadable file does not hide the others."""
     try:
         yield
     except OSError as error:
-        tell(f"left out {path}: {error.strerror}")
+        warn(f"{path} cannot be read ({error.strerror}), so it is not searched")
 
 
 def _session_sources(transcript: str) -> list[HistoryFile]:
-    transcripts = [transcript, *history.old_subagents(transcript)]
-    return [source for path in transcripts for source in history.sources(path)]
+    sources = history.session_files(transcript)
+    for subagent_transcript in history.old_subagent_transcripts(transcript):
+        sources += history.session_files(subagent_transcript)
+    return sources
 
 
-def _this_project() -> str:
-    """Without git, only the session knows where the project begins once its shell has moved down."""
-    here = os.getcwd()
-    session = history.current_session(os.environ)
-    for transcript in history.transcripts_of(session) if session else ():
-        start = history.started_in(transcript)
-        if start and _holds(root.find(start), here):
-            return root.find(start)
-    return root.find(here)
+def _current_project() -> str:
+    """Return the root of the project that holds the working folder.
+
+    A session's shell may have moved into a subfolder. Without git, only the folder in which the session
+    started then tells where the project begins.
+    """
+    working_folder = os.getcwd()
+    if session_id := history.current_session_id(os.environ):
+        for transcript in history.session_transcripts(session_id):
+            if starting_folder := history.starting_folder(transcript):
+                project = root.find(starting_folder)
+                if _is_in_project(working_folder, project):
+                    return project
+    return root.find(working_folder)
 
 
-def _holds(project: str, folder: str) -> bool:
-    """Whether `folder` is in the project and not in a work tree of its own below it."""
+def _is_in_project(folder: str, project: str) -> bool:
+    """Return whether `folder` is in the project, and not in another work tree that is nested in it."""
     if not os.path.isabs(folder) or "\0" in folder:
         return False
-    top = root.find(folder)
-    outer, inner = (os.path.join(unicodedata.normalize("NFC", path), "") for path in (project, top))
-    return inner == outer or (inner.startswith(outer) and not os.path.exists(os.path.join(top, ".git")))
+    folder_root = root.find(folder)
+    if _as_prefix(folder_root) == _as_prefix(project):
+        return True
+    if not _as_prefix(folder_root).startswith(_as_prefix(project)):
+        return False
+    return not os.path.exists(os.path.join(folder_root, ".git"))
+
+
+def _as_prefix(folder: str) -> str:
+    """Return the path in one Unicode form and with a final slash, so that `/app2` is not under `/app`."""
+    return os.path.join(unicodedata.normalize("NFC", folder), "")

@@ -1,4 +1,14 @@
-"""Reading what was said and done in a session. `history_files` finds the files that are read here."""
+"""Finding Claude Code's transcripts, and reading what was said and done in them.
+
+The client keeps a session's history in its config folder:
+
+    projects/FOLDER/SESSION.jsonl                the transcript, with one JSON object on each line
+    projects/FOLDER/SESSION/subagents/*.jsonl    the subagents' transcripts, at any depth
+    projects/FOLDER/SESSION/tool-results/*       tool output that was too large for the conversation
+    projects/FOLDER/agent-*.jsonl                the subagents' transcripts, as older clients filed them
+
+FOLDER is the session's first working folder, with a dash for each character that is not a letter or a digit.
+"""
 
 from __future__ import annotations
 
@@ -11,260 +21,309 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import BinaryIO, NamedTuple
 
 from tower.clients.claude import home
-from tower.core import text, times
-from tower.core.json_fields import (
-    Json,
-    as_list,
-    get_object,
-    get_str,
-    parse_object,
-)
+from tower.clients.history import HistoryEntry, HistoryFile, HistoryRecord
+from tower.core import times
+from tower.core.fast_typing import BinaryIO, Final
+from tower.core.json_fields import Json, as_list, get_object, get_str, parse_object
+from tower.core.text import units
 from tower.store import files
 
-PROMPT, REPLY, THINKING = "prompt", "reply", "thinking"
-CALL, RESULT = "call", "result"
-SUMMARY, NOTICE = "summary", "notice"
+PROMPT: Final = "prompt"
+CALL: Final = "call"
+RESULT: Final = "result"
 
-LONGEST_LINE = 128 * 2**20
-_BLOCK = 2**20
+_MAX_FOLDER_NAME = 200  # The client cuts a longer name and adds a hash.
+_OPENING_LINES = 200  # Within these, a transcript names its session and its working folder.
+_OPENING_BYTES = 2**16
+_OLD_SUBAGENT_PREFIX = "agent-"
+
+_MAX_LINE_BYTES = 128 * 2**20
+_BLOCK_BYTES = 2**20
 _UTF_16_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{")
-_SAVED = re.compile(r"tool-results/([\w.-]+\.(?:txt|json))\b")
+_SAVED_OUTPUT_PATH = re.compile(r"tool-results/([\w.-]+\.(?:txt|json))\b")
 _CLIENT_TAGS = ("<task-notification>", "<local-command-", "<system-reminder>", "<ide_")
+_BANG_CALL_ID = "!"  # Pairs the user's own `!command` with its output. The client gives them no id.
 
 
-class HistoryEntry(NamedTuple):
-    """One thing said or done."""
-
-    kind: str
-    text: str
-    call: str = ""  # The same for a call and its result.
-    tool: str = ""  # Of a call.
-    command: str = ""  # Of a call to the shell.
-
-    def saved_names(self) -> list[str]:
-        """The files of saved output that a result points to."""
-        return _SAVED.findall(self.text) if self.kind == RESULT else []
+# Finding the files
 
 
-class Line(NamedTuple):
-    """A record of the conversation. Older clients put several entries in one."""
-
-    id: str
-    at: float | None
-    agent: str  # Empty in the main thread.
-    entries: list[HistoryEntry]
+def current_session_id(env: Mapping[str, str]) -> str:
+    """Return the id of the session whose shell has this environment, or "" outside a session."""
+    return env.get("CLAUDE_CODE_SESSION_ID", "").strip()
 
 
-_BOOKKEEPING = Line("", None, "", [])
+def session_transcripts(session_id: str) -> list[str]:
+    """Return the paths of this session's transcripts, in whichever project they are filed."""
+    candidates = [os.path.join(folder, f"{session_id}.jsonl") for folder in _transcript_folders()]
+    return [path for path in candidates if os.path.isfile(path)]
 
 
-def lines(file: BinaryIO) -> Iterator[tuple[Line, int]]:
-    """For each of `records`, what it adds to the conversation, if anything, and the position after it."""
-    for record, position in records(file):
-        entries = [entry for entry in entries_in(record) if entry.text and not entry.text.isspace()]
-        if not entries:
-            yield _BOOKKEEPING, position
-            continue
-        uuid = get_str(record, "uuid") or hashlib.sha256(ascii(record).encode()).hexdigest()[:32]
-        agent = get_str(record, "agentId") or ("subagent" if record.get("isSidechain") else "")
-        yield Line(uuid, times.moment(record.get("timestamp")), agent, entries), position
+def candidate_transcripts(working_folder: str) -> Iterator[str]:
+    """Yield the transcripts of sessions that may have started in or under `working_folder`.
 
-
-def records(file: BinaryIO) -> Iterator[tuple[Json, int]]:
-    """Each whole record and the position after it. A torn last line is thus read again when it is whole.
-
-    The client writes UTF-8. A copy that was saved as UTF-16 can be read only from position 0.
+    The client files `a/b`, `a-b` and `a.b` under the same name, so only `starting_folder` can tell.
     """
-    if os.pread(file.fileno(), 2, 0) in _UTF_16_STARTS:
-        yield from ((record, 0) for record in _resaved(file.read()))
-        return
-    for raw in files.lines(file, LONGEST_LINE):
-        record = parse_object(raw)
-        for found in [record] if record else _resaved(raw):
-            yield found, file.tell()
+    for folder in _transcript_folders():
+        if os.path.basename(folder).startswith(_folder_names_for(working_folder)):
+            yield from (path for path in _list_folder(folder) if path.endswith(".jsonl"))
 
 
-def _resaved(raw: bytes) -> Iterator[Json]:
-    """The records in text that an editor gave another encoding or other line ends."""
-    return filter(None, map(parse_object, files.decode(raw).split("\n")))
+def starting_folder(transcript: str, guess: str = "") -> str:
+    """Return the session's first working folder, or "" if that is not known.
+
+    People who move a project also rename the folder of its transcripts, and the path that a transcript
+    records is then out of date. So a transcript that is filed under the name for `guess`, and not under the
+    name for the path that it records, is taken to have started in `guess`.
+    """
+    filed_as = os.path.basename(os.path.dirname(transcript))[:_MAX_FOLDER_NAME]
+    recorded = _first_value(transcript, "cwd")
+    if filed_as not in _folder_names_for(recorded) and filed_as in _folder_names_for(guess):
+        return guess
+    return recorded
 
 
-def saved_text(file: BinaryIO, name: str) -> Iterator[str]:
-    """The text of a saved output, piece by piece. The client saves a result of several blocks as JSON."""
+def is_transcript(path: str) -> bool:
+    """Return whether the file has a record, or could still get one."""
+    opening = files.read_text(path, _OPENING_BYTES) or ""
+    is_empty = not opening.strip()
+    is_one_torn_line = opening.startswith("{") and "\n" not in opening
+    return is_empty or is_one_torn_line or bool(_first_value(path, "type"))
+
+
+def session_files(transcript: str) -> list[HistoryFile]:
+    """Return the transcript, and the subagents' transcripts and saved output in its session's folder."""
+    session_id = _session_id(transcript)
+    found = [HistoryFile(path, session_id) for path in (transcript, *_subagent_transcripts(transcript))]
+    for path in _list_folder(home.tool_results(transcript)):
+        if path.endswith((".txt", ".json")):
+            found.append(HistoryFile(path, session_id, is_saved_output=True))
+    return found
+
+
+def old_subagent_transcripts(transcript: str) -> list[str]:
+    """Return the transcripts of this session's subagents that an older client filed beside its own."""
+    pattern = os.path.join(glob.escape(os.path.dirname(transcript)), f"{_OLD_SUBAGENT_PREFIX}*.jsonl")
+    readable = [path for path in sorted(glob.glob(pattern)) if os.access(path, os.R_OK)]
+    session_id = _stem(transcript)
+    return [path for path in readable if path != transcript and _session_id(path) == session_id]
+
+
+def _subagent_transcripts(transcript: str) -> list[str]:
+    paths = []
+    for folder, _, names in os.walk(os.path.join(home.session_folder(transcript), "subagents")):
+        paths += [os.path.join(folder, name) for name in names if name.endswith(".jsonl")]
+    return sorted(paths)
+
+
+def _session_id(transcript: str) -> str:
+    """Return the id in the file's name. An older client's subagent names its session only inside the file."""
+    stem = _stem(transcript)
+    if stem.startswith(_OLD_SUBAGENT_PREFIX):
+        return _first_value(transcript, "sessionId") or stem
+    return stem
+
+
+def _first_value(transcript: str, field: str) -> str:
+    """Return the first value that the transcript's opening lines give to `field`, or ""."""
+    with files.open_regular(transcript) as file:
+        for line, _ in islice(_parse_lines(file), _OPENING_LINES):
+            if value := get_str(line, field):
+                return value
+    return ""
+
+
+def _transcript_folders() -> list[str]:
+    return _list_folder(os.path.join(home.config_dir(), "projects"))
+
+
+@functools.cache
+def _folder_names_for(working_folder: str) -> tuple[str, ...]:
+    """Return the names that the client may give to the folder of this working folder's transcripts."""
+    spellings = {working_folder, unicodedata.normalize("NFC", working_folder)}
+    return tuple(re.sub("[^a-zA-Z0-9]", _as_dashes, spelling)[:_MAX_FOLDER_NAME] for spelling in spellings)
+
+
+def _as_dashes(character: re.Match[str]) -> str:
+    """Return a dash for each UTF-16 unit, since the client replaces units: an emoji becomes two dashes."""
+    return "-" * units(character.group())
+
+
+def _list_folder(folder: str) -> list[str]:
+    if not os.path.isdir(folder):
+        return []
+    return sorted(os.path.join(folder, name) for name in os.listdir(folder))
+
+
+def _stem(path: str) -> str:
+    stem, _ = os.path.splitext(os.path.basename(path))
+    return stem
+
+
+# Reading the files
+
+
+def read_records(file: BinaryIO) -> Iterator[tuple[HistoryRecord | None, int]]:
+    """Yield each whole line from the file's position on, with the position from which to read on later.
+
+    A line that adds nothing to the conversation is None. A torn last line is not yielded, so a caller that
+    reads on from the last position gets it once it is whole.
+    """
+    for line, position in _parse_lines(file):
+        yield _as_record(line), position
+
+
+def read_saved_output(file: BinaryIO, name: str) -> Iterator[str]:
+    """Yield the text of a saved output, piece by piece.
+
+    The client saves a result of several blocks as a JSON list. Any other JSON is read as plain text.
+    """
     if name.endswith(".json"):
-        blocks = parse_object(b'{"blocks": %b}' % file.read(LONGEST_LINE)).get("blocks")
-        if text := _text(blocks):
+        wrapped = parse_object(b'{"blocks": %b}' % file.read(_MAX_LINE_BYTES))
+        if text := _text_of(wrapped.get("blocks")):
             yield text
             return
         file.seek(0)
-    yield from codecs.iterdecode(iter(lambda: file.read(_BLOCK), b""), "utf-8-sig", "replace")
+    blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+    yield from codecs.iterdecode(blocks, "utf-8-sig", "replace")
 
 
-def entries_in(record: Json) -> Iterator[HistoryEntry]:
-    # Chosen by type, because bookkeeping lines repeat the conversation under the same keys.
-    kind, content = record.get("type"), get_object(record, "message").get("content")
-    if kind == "assistant":
-        yield HistoryEntry(THINKING, _text(as_list(content), "thinking"))
-        yield HistoryEntry(NOTICE if record.get("isApiErrorMessage") else REPLY, _text(content))
-        yield from map(_call, _blocks(content, "tool_use"))
-    elif kind == "user":
-        for block in _blocks(content, "tool_result"):
-            yield HistoryEntry(RESULT, _text(block.get("content")), call=get_str(block, "tool_use_id"))
-        texts = [content] if isinstance(content, str) else [_text([it]) for it in _blocks(content, "text")]
-        for clients_own in (True, False):  # An editor sends its selection beside what was typed.
-            if text := "\n".join(it for it in texts if it.startswith(_CLIENT_TAGS) == clients_own):
-                yield _user_turn(record, text)
-    elif (attachment := get_object(record, "attachment")).get("type") == "queued_command":
-        yield _user_turn(attachment, _text(attachment.get("prompt")))  # It came in the middle of a turn.
+def saved_output_names(result: HistoryEntry) -> list[str]:
+    """Return the names of the files of saved output that a tool's result points to."""
+    return _SAVED_OUTPUT_PATH.findall(result.text)
 
 
-def _user_turn(record: Json, text: str) -> HistoryEntry:
-    """Text in the user's role, much of which the client wrote."""
-    if text.startswith("<bash-input>"):  # The user's own `!command`.
+def _parse_lines(file: BinaryIO) -> Iterator[tuple[Json, int]]:
+    """Yield the object on each whole line, with the position from which to read on later.
+
+    The client writes UTF-8. A copy that an editor saved as UTF-16 can be read only from position 0.
+    """
+    if os.pread(file.fileno(), 2, 0) in _UTF_16_STARTS:
+        for line in _parse_resaved(file.read()):
+            yield line, 0
+        return
+    for raw in files.lines(file, _MAX_LINE_BYTES):
+        if line := parse_object(raw):
+            yield line, file.tell()
+        else:
+            for line in _parse_resaved(raw):
+                yield line, file.tell()
+
+
+def _parse_resaved(raw: bytes) -> Iterator[Json]:
+    """Yield the objects in text to which an editor gave another encoding or other line ends."""
+    for text in files.decode(raw).split("\n"):
+        if line := parse_object(text):
+            yield line
+
+
+def _as_record(line: Json) -> HistoryRecord | None:
+    entries = [entry for entry in entries_in(line) if entry.text and not entry.text.isspace()]
+    if not entries:
+        return None
+    record_id = get_str(line, "uuid")
+    if not record_id:
+        record_id = hashlib.sha256(ascii(line).encode()).hexdigest()[:32]
+    subagent_id = get_str(line, "agentId")
+    if not subagent_id and line.get("isSidechain"):
+        subagent_id = "subagent"
+    return HistoryRecord(record_id, times.moment(line.get("timestamp")), subagent_id, entries)
+
+
+# The entries on one line
+
+
+def entries_in(line: Json) -> Iterator[HistoryEntry]:
+    """Yield what one line of a transcript adds to the conversation. An entry's text may be empty.
+
+    The line's type decides, because bookkeeping lines repeat the conversation under the same keys.
+    """
+    line_type = line.get("type")
+    content = get_object(line, "message").get("content")
+    if line_type == "assistant":
+        yield from _assistant_entries(line, content)
+    elif line_type == "user":
+        yield from _user_entries(line, content)
+    else:
+        attachment = get_object(line, "attachment")
+        if attachment.get("type") == "queued_command":  # A prompt that came in the middle of a turn.
+            yield _entry_in_users_role(attachment, _text_of(attachment.get("prompt")))
+
+
+def _assistant_entries(line: Json, content: object) -> Iterator[HistoryEntry]:
+    yield HistoryEntry("thinking", "\n".join(_block_texts(content, "thinking")))
+    yield HistoryEntry("notice" if line.get("isApiErrorMessage") else "reply", _text_of(content))
+    for block in _blocks(content, "tool_use"):
+        yield _call_entry(block)
+
+
+def _user_entries(line: Json, content: object) -> Iterator[HistoryEntry]:
+    for block in _blocks(content, "tool_result"):
+        yield HistoryEntry(RESULT, _text_of(block.get("content")), call=get_str(block, "tool_use_id"))
+
+    # An editor sends its selection in the same message as what was typed. They become two entries.
+    texts = [content] if isinstance(content, str) else _block_texts(content, "text")
+    if from_client := "\n".join([text for text in texts if text.startswith(_CLIENT_TAGS)]):
+        yield _entry_in_users_role(line, from_client)
+    if from_user := "\n".join([text for text in texts if not text.startswith(_CLIENT_TAGS)]):
+        yield _entry_in_users_role(line, from_user)
+
+
+def _entry_in_users_role(line: Json, text: str) -> HistoryEntry:
+    """Return the entry for text in the user's role. The client wrote much of that, and not the user."""
+    if text.startswith("<bash-input>"):
         command = text.removeprefix("<bash-input>").removesuffix("</bash-input>")
-        return HistoryEntry(CALL, command, call="!", tool="Bash", command=command)
+        return HistoryEntry(CALL, command, call=_BANG_CALL_ID, tool="Bash", command=command)
     if text.startswith("<bash-stdout>"):
-        return HistoryEntry(RESULT, re.sub(r"</?bash-std(?:out|err)>", "\n", text).strip(), call="!")
-    if record.get("isCompactSummary"):
-        return HistoryEntry(SUMMARY, text)
-    human = get_object(record, "origin").get("kind", "human") == "human"
-    typed = human and not record.get("isMeta") and not text.startswith(_CLIENT_TAGS)
-    return HistoryEntry(PROMPT if typed else NOTICE, text)
+        output = re.sub(r"</?bash-std(?:out|err)>", "\n", text).strip()
+        return HistoryEntry(RESULT, output, call=_BANG_CALL_ID)
+    if line.get("isCompactSummary"):
+        return HistoryEntry("summary", text)
+    origin = get_object(line, "origin").get("kind", "human")
+    if origin != "human" or line.get("isMeta") or text.startswith(_CLIENT_TAGS):
+        return HistoryEntry("notice", text)
+    return HistoryEntry(PROMPT, text)
 
 
-def _call(block: Json) -> HistoryEntry:
-    tool, arguments = get_str(block, "name"), get_object(block, "input")
-    text = f"{tool} " + "\n".join(_arguments(arguments))
-    return HistoryEntry(CALL, text, get_str(block, "id"), tool, get_str(arguments, "command"))
+def _call_entry(block: Json) -> HistoryEntry:
+    tool = get_str(block, "name")
+    arguments = get_object(block, "input")
+    text = f"{tool} " + "\n".join(_argument_lines(arguments))
+    command = get_str(arguments, "command")
+    return HistoryEntry(CALL, text, call=get_str(block, "id"), tool=tool, command=command)
 
 
-def _arguments(arguments: Json) -> Iterator[str]:
-    """`name: value` for each value at any depth. JSON's escapes would glue an n to each line's first word."""
-    pending = list(reversed(arguments.items()))
-    while pending:
-        name, value = pending.pop()
+def _argument_lines(arguments: Json) -> Iterator[str]:
+    """Yield `name: value` for each value, at any depth.
+
+    JSON would not do, because its escape for a line end glues an "n" to the first word of each line.
+    """
+    stack = list(reversed(arguments.items()))
+    while stack:
+        name, value = stack.pop()
         if isinstance(value, dict):
-            pending += reversed(value.items())
+            stack.extend(reversed(value.items()))
         elif isinstance(value, list):
-            pending += ((name, item) for item in reversed(value))
+            stack.extend((name, member) for member in reversed(value))
         else:
             yield f"{name}: {value}"
 
 
-def _blocks(content: object, kind: str) -> list[Json]:
-    return [block for block in as_list(content) if isinstance(block, dict) and block.get("type") == kind]
-
-
-def _text(content: object, kind: str = "text") -> str:
-    """A string, or the text in a list of blocks. Images and documents have none."""
+def _text_of(content: object) -> str:
+    """Return the text of a string or of a list of blocks. Images and documents have none."""
     if isinstance(content, str):
         return content
-    return "\n".join([get_str(block, kind) for block in _blocks(content, kind)])
+    return "\n".join(_block_texts(content, "text"))
 
 
-_LONGEST_FOLDER_NAME = 200  # Past this, the client cuts the name and adds a hash.
-_OPENING = 200  # Lines within which a transcript says whose it is.
-_OLD_SUBAGENT = "agent-"  # Older clients keep subagents' transcripts beside the sessions'.
+def _block_texts(content: object, block_type: str) -> list[str]:
+    """Return the texts of the blocks of one type. A block holds its text under the name of its type."""
+    return [get_str(block, block_type) for block in _blocks(content, block_type)]
 
 
-class HistoryFile(NamedTuple):
-    path: str
-    session: str
-    saved: bool = False  # A tool's output and not a transcript.
-
-
-def current_session(env: Mapping[str, str]) -> str:
-    """The session whose shell this is, if any."""
-    return env.get("CLAUDE_CODE_SESSION_ID", "").strip()
-
-
-def transcripts_of(session: str) -> list[str]:
-    folders = _listing(_projects())
-    return [path for folder in folders if os.path.isfile(path := os.path.join(folder, f"{session}.jsonl"))]
-
-
-def transcripts_near(folder: str) -> Iterator[str]:
-    """Those of sessions that may have started in or under `folder`; only `started_in` can tell.
-
-    The client's names for `a/b`, `a-b` and `a.b` are the same.
-    """
-    for candidate in _listing(_projects()):
-        if os.path.basename(candidate).startswith(_names_for(folder)):
-            yield from (path for path in _listing(candidate) if path.endswith(".jsonl"))
-
-
-def started_in(transcript: str, guess: str = "") -> str:
-    """The session's first working folder; empty if that is not known.
-
-    People who move a project rename its transcripts' folder too. Then, or if the transcript does not
-    say, the answer is `guess`, provided that the transcript is filed under that name.
-    """
-    filed_as = os.path.basename(os.path.dirname(transcript))[:_LONGEST_FOLDER_NAME]
-    recorded = _first(transcript, "cwd")
-    return next((folder for folder in (recorded, guess) if filed_as in _names_for(folder)), recorded)
-
-
-def is_transcript(path: str) -> bool:
-    """Whether the file has a record, or could still get one: it is empty, or its only line is torn."""
-    opening = files.read_text(path, 2**16) or ""
-    unfinished = not opening.strip() or (opening.startswith("{") and "\n" not in opening)
-    return unfinished or bool(_first(path, "type"))
-
-
-def sources(transcript: str) -> list[HistoryFile]:
-    """The transcript, and all that is kept in its session's folder."""
-    session = _session(transcript)
-    subagents = os.path.join(home.session_folder(transcript), "subagents")
-    agents = sorted(
-        os.path.join(folder, name)
-        for folder, _, names in os.walk(subagents)
-        for name in names
-        if name.endswith(".jsonl")
-    )
-    saved = [path for path in _listing(home.tool_results(transcript)) if path.endswith((".txt", ".json"))]
+def _blocks(content: object, block_type: str) -> list[Json]:
     return [
-        *(HistoryFile(path, session) for path in (transcript, *agents)),
-        *(HistoryFile(path, session, saved=True) for path in saved),
+        block for block in as_list(content) if isinstance(block, dict) and block.get("type") == block_type
     ]
-
-
-def old_subagents(transcript: str) -> list[str]:
-    """The transcripts of this session's subagents that lie beside it."""
-    pattern = os.path.join(glob.escape(os.path.dirname(transcript)), f"{_OLD_SUBAGENT}*.jsonl")
-    readable = (path for path in sorted(glob.glob(pattern)) if os.access(path, os.R_OK))
-    session = _stem(transcript)
-    return [path for path in readable if path != transcript and _session(path) == session]
-
-
-def _session(transcript: str) -> str:
-    stem = _stem(transcript)
-    return (stem.startswith(_OLD_SUBAGENT) and _first(transcript, "sessionId")) or stem
-
-
-def _stem(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]
-
-
-def _first(transcript: str, field: str) -> str:
-    with files.open_regular(transcript) as file:
-        values = (get_str(record, field) for record, _ in islice(records(file), _OPENING))
-        return next(filter(None, values), "")
-
-
-def _projects() -> str:
-    return os.path.join(home.config_dir(), "projects")
-
-
-@functools.cache
-def _names_for(folder: str) -> tuple[str, ...]:
-    """What the client may call the folder of transcripts for this working folder."""
-    forms = {folder, unicodedata.normalize("NFC", folder)}
-    names = (re.sub("[^a-zA-Z0-9]", lambda other: "-" * text.units(other[0]), form) for form in forms)
-    return tuple(name[:_LONGEST_FOLDER_NAME] for name in names)
-
-
-def _listing(folder: str) -> list[str]:
-    return sorted(os.path.join(folder, name) for name in os.listdir(folder)) if os.path.isdir(folder) else []
