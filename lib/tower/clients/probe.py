@@ -1,4 +1,10 @@
-"""Asking a client's own command a question: no shell, a deadline, and nothing left running."""
+"""Running one of a client's own commands to ask it a question.
+
+A probe runs without a shell, has a deadline, and leaves nothing running. It gets a process group of its own,
+and the whole group is killed when the `with started(...)` block ends, or when Tower exits.
+
+Never quote a probe's raw output in an error, because a client may print a login link.
+"""
 
 from __future__ import annotations
 
@@ -14,9 +20,14 @@ from typing import NamedTuple
 
 from tower.core.errors import TowerError
 
-MARK = "TOWER_PROBE"  # In a probe's environment, since a client may run a statusline that runs Tower.
-_LONGEST_ANSWER = 2**20
-_running: set[int] = set()
+_PROBE_VARIABLE = "TOWER_PROBE"
+_MEGABYTE = 2**20
+_LONGEST_OUTPUT = _MEGABYTE
+_BLOCK_SIZE = 2**16
+_OUTPUT_POLL_INTERVAL = 0.1
+_EXIT_POLL_INTERVAL = 0.01
+
+_running_groups: set[int] = set()
 
 
 class ProbeResult(NamedTuple):
@@ -25,50 +36,63 @@ class ProbeResult(NamedTuple):
 
 
 class Probe:
-    """A running command. Never quote its output in an error: a client may print a login link."""
+    """A running command. Reading from it raises `TowerError` once its time is up."""
 
     def __init__(self, process: subprocess.Popen[bytes], name: str, timeout: float) -> None:
-        self._process, self._name, self._timeout = process, name, timeout
+        self._process = process
+        self._name = name
+        self._timeout = timeout
         self._deadline = time.monotonic() + timeout
 
     def send(self, line: str) -> None:
+        """Write a line to the command, which must have been started with `with_stdin`."""
         assert self._process.stdin
-        with suppress(BrokenPipeError):  # It has ended, which shows in its output.
+        with suppress(BrokenPipeError):  # The command has ended, and its output will show that.
             self._process.stdin.write(line.encode() + b"\n")
 
     def lines(self) -> Iterator[bytes]:
-        """Until the command ends, even if something that it started still holds the pipe."""
-        assert self._process.stdout
-        rest, size = b"", 0
-        with selectors.DefaultSelector() as output:
-            output.register(self._process.stdout, selectors.EVENT_READ)
-            while True:
-                ended = self._process.poll() is not None
-                if not output.select(0 if ended else min(0.1, self._time_left())):
-                    if ended:
-                        break
-                    continue
-                if not (block := self._process.stdout.read(2**16)):
-                    break
-                if (size := size + len(block)) > _LONGEST_ANSWER:
-                    raise TowerError(f"`{self._name}` printed over {_LONGEST_ANSWER // 2**20} MB")
-                *whole, rest = (rest + block).split(b"\n")
-                yield from whole
-        yield rest
+        """Yield the lines of output as they come, and last whatever follows the final newline."""
+        unfinished_line = b""
+        size = 0
+        for block in self._blocks():
+            size += len(block)
+            if size > _LONGEST_OUTPUT:
+                raise TowerError(f"`{self._name}` printed over {_LONGEST_OUTPUT // _MEGABYTE} MB")
+            *whole_lines, unfinished_line = (unfinished_line + block).split(b"\n")
+            yield from whole_lines
+        yield unfinished_line
 
     def answer(self) -> ProbeResult:
-        """Close its input, and wait for its end."""
+        """Close the command's input, wait for it to end, and return its status and its remaining output."""
         if self._process.stdin:
             self._process.stdin.close()
         output = b"\n".join(self.lines())
-        while (status := self._process.poll()) is None:
-            time.sleep(min(0.01, self._time_left()))
-        return ProbeResult(status, output)
+        while self._process.poll() is None:
+            time.sleep(min(_EXIT_POLL_INTERVAL, self._seconds_left()))
+        return ProbeResult(self._process.returncode, output)
 
-    def _time_left(self) -> float:
-        if (left := self._deadline - time.monotonic()) <= 0:
+    def _blocks(self) -> Iterator[bytes]:
+        """Yield output until the command ends, even if a process that it started still holds the pipe."""
+        assert self._process.stdout
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._process.stdout, selectors.EVENT_READ)
+            while True:
+                has_ended = self._process.poll() is not None
+                wait = 0 if has_ended else min(_OUTPUT_POLL_INTERVAL, self._seconds_left())
+                if selector.select(wait):
+                    block = self._process.stdout.read(_BLOCK_SIZE)
+                    if not block:
+                        return
+                    yield block
+                elif has_ended:
+                    return
+
+    def _seconds_left(self) -> float:
+        """Return the time until the deadline, or raise `TowerError` if it has passed."""
+        seconds = self._deadline - time.monotonic()
+        if seconds <= 0:
             raise TowerError(f"`{self._name}` gave no answer in {self._timeout:g} s")
-        return left
+        return seconds
 
 
 @contextmanager
@@ -79,41 +103,57 @@ def started(
     timeout: float,
     cwd: str | None = None,
     env: Mapping[str, str] | None = None,
-    talk: bool = False,
+    with_stdin: bool = False,
     with_stderr: bool = False,
 ) -> Iterator[Probe]:
-    """`argv` in a process group that ends with the block. Errors call it `name`. `talk` opens its stdin."""
+    """Run `argv` for the length of a `with` block.
+
+    `name` is what errors call the command. `env` is its whole environment, by default Tower's own.
+    `with_stdin` allows `Probe.send`, and `with_stderr` makes standard error part of the output.
+    """
+    if env is None:
+        env = os.environ
     try:
         process = subprocess.Popen(
             argv,
             bufsize=0,
             cwd=cwd,
-            env={**(os.environ if env is None else env), MARK: "1"},
-            stdin=subprocess.PIPE if talk else subprocess.DEVNULL,
+            env={**env, _PROBE_VARIABLE: "1"},
+            stdin=subprocess.PIPE if with_stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if with_stderr else subprocess.DEVNULL,
             start_new_session=True,
         )
     except OSError as error:
         raise TowerError(f"`{name}` cannot be run: {error.strerror} ({error.filename})") from error
-    _running.add(process.pid)
+    _running_groups.add(process.pid)
     with process:
         try:
             yield Probe(process, name, timeout)
         finally:
-            if process.pid not in _running:  # Tower is exiting and has killed it: its answer means nothing.
+            if process.pid not in _running_groups:
+                # Tower is exiting and has killed the command. End this thread before it uses the answer.
                 raise SystemExit
-            _end(process.pid)
+            _kill_group(process.pid)
 
 
-def _end(group: int) -> None:
-    _running.discard(group)
-    with suppress(ProcessLookupError, PermissionError):  # It is gone. macOS gives the second for a zombie.
+def is_inside_probe() -> bool:
+    """Return whether a probe started this process.
+
+    A probed client may run a statusline that runs Tower, and that Tower must not start another probe.
+    """
+    return _PROBE_VARIABLE in os.environ
+
+
+def _kill_group(group: int) -> None:
+    _running_groups.discard(group)
+    # Either error means that the group has ended. macOS raises the second for a zombie.
+    with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
 
 
 @atexit.register
-def _end_all() -> None:
-    """Ctrl-C does not reach another process group, nor the thread that waits for it."""
-    for group in list(_running):
-        _end(group)
+def _kill_all_groups() -> None:
+    """Kill every probe. Ctrl-C reaches neither another process group nor the thread that waits for it."""
+    for group in list(_running_groups):
+        _kill_group(group)

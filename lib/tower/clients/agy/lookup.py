@@ -1,4 +1,11 @@
-"""Asking agy for its usage. Asked carelessly, it spends a model turn, opens a browser or updates itself."""
+"""Asking agy for its usage, with `agy -p /usage`.
+
+Asked carelessly, agy spends a model turn, opens a browser or updates itself. So three checks come before the
+lookup, and every call runs in an empty folder with updates turned off. If the reply shows a model turn all
+the same, the lookup raises `SpentQuota`.
+
+agy has several pools of quota. Each pool has a *bucket* for each window, which says how much is left.
+"""
 
 from __future__ import annotations
 
@@ -27,111 +34,127 @@ from tower.store import files
 NAME = "agy"
 TITLE = "agy"
 HOW_TO_GET = "see antigravity.google"
-TIMEOUT = 45
 
-_FIRST_FREE_VERSION = (1, 1, 11)
-_SETTINGS = "~/.gemini/antigravity-cli/settings.json"
-_USAGE = (
-    "-p",
-    "/usage",
-    "--output-format",
-    "json",
-    "--disable-slash-commands=false",
-    "--log-file",
-    os.devnull,
-)
+_TIMEOUT = 45
+_FIRST_VERSION_WITH_FREE_LOOKUP = (1, 1, 11)
+_SETTINGS_PATH = "~/.gemini/antigravity-cli/settings.json"
+_LOOKUP_OPTIONS = ("--output-format", "json", "--disable-slash-commands=false", "--log-file", os.devnull)
+_WINDOW_BY_AGY_NAME = {"5h": quota.FIVE_HOUR, "weekly": quota.SEVEN_DAY}
+
+Pools = dict[str, dict[str, Figure]]  # Figures by pool, and then by window.
+
+
+class SpentQuota(TowerError):
+    """agy took the lookup for a prompt, and answered it with a model turn."""
 
 
 def usage() -> Pools:
-    """Raises `reply.SpentQuota`, after which it must not be called again, or another `TowerError`."""
+    """Return the figures of every pool, or raise `TowerError`. After `SpentQuota`, do not call this again."""
     _require_slash_commands()
-    _require_free_version()
+    _require_free_lookup()
     _require_sign_in()
-    return pools(_run(*_USAGE))
+    return _read_pools(_run("-p", "/usage", options=_LOOKUP_OPTIONS))
 
 
 def _require_slash_commands() -> None:
-    path = os.path.expanduser(_SETTINGS)
+    """Raise unless slash commands are on. With them off, agy sends `/usage` to the model."""
     try:
-        settings = as_object(json.loads((files.read_text(path) or "").strip() or "{}"))
+        contents = files.read_text(os.path.expanduser(_SETTINGS_PATH)) or ""
+        settings = as_object(json.loads(contents.strip() or "{}"))
     except (OSError, ValueError, RecursionError) as error:
-        raise TowerError(
-            f"not asked: {_SETTINGS} cannot be checked for disableSlashCommands: {error}"
-        ) from error
-    if any(value for name, value in settings.items() if name.lower() == "disableslashcommands"):
-        raise TowerError(f"not asked: with disableSlashCommands in {_SETTINGS}, that would cost a model turn")
+        raise _not_asked(f"{_SETTINGS_PATH} cannot be checked for disableSlashCommands: {error}") from error
+    for name, value in settings.items():
+        if name.lower() == "disableslashcommands" and value:
+            raise _not_asked(f"{_SETTINGS_PATH} sets disableSlashCommands, so asking would cost a model turn")
 
 
-def _require_free_version() -> None:
+def _require_free_lookup() -> None:
+    """Raise unless this version of agy answers `/usage` itself."""
     answer = _run("--version")
-    found = re.fullmatch(rb"v?(\d{1,9})\.(\d{1,9})\.(\d{1,9})", answer.output.strip())
-    if answer.status or not found:
-        raise TowerError(
-            "not asked: `agy --version` gave no version, and an old agy would charge a model turn"
-        )
-    if tuple(map(int, found.groups())) < _FIRST_FREE_VERSION:
-        needed = ".".join(map(str, _FIRST_FREE_VERSION))
-        raise TowerError(
-            f"not asked: agy {found[0].decode()} would charge a model turn; update to {needed} or later"
-        )
+    match = re.fullmatch(rb"v?(\d{1,9})\.(\d{1,9})\.(\d{1,9})", answer.output.strip())
+    if answer.status != 0 or not match:
+        raise _not_asked("`agy --version` gave no version, and an old agy would charge a model turn")
+    version = tuple(int(number) for number in match.groups())
+    if version < _FIRST_VERSION_WITH_FREE_LOOKUP:
+        installed = match.group().decode()
+        needed = ".".join(str(number) for number in _FIRST_VERSION_WITH_FREE_LOOKUP)
+        raise _not_asked(f"agy {installed} would charge a model turn; update to {needed} or later")
 
 
 def _require_sign_in() -> None:
-    """Signed out, `agy models` fails at once, where the lookup would open a browser."""
+    """Raise if agy is signed out. Then `agy models` fails at once, but the lookup would open a browser."""
     answer = _run("models", with_stderr=True)
-    if answer.status or b"sign in" in answer.output.lower():
-        raise TowerError("not asked: `agy models` failed, so it seems to be signed out; run `agy` to sign in")
+    if answer.status != 0 or b"sign in" in answer.output.lower():
+        raise _not_asked("`agy models` failed, so agy seems to be signed out; run `agy` to sign in")
 
 
-def _run(*arguments: str, with_stderr: bool = False) -> probe.ProbeResult:
-    argv = [NAME, *arguments]
-    env = {**os.environ, "AGY_CLI_DISABLE_AUTO_UPDATE": "true"}
+def _not_asked(reason: str) -> TowerError:
+    return TowerError(f"not asked: {reason}")
+
+
+def _run(*arguments: str, options: tuple[str, ...] = (), with_stderr: bool = False) -> ProbeResult:
+    """Run agy with `arguments` and then `options`. Errors name the command without its options."""
+    command = [NAME, *arguments]
     with (
-        tempfile.TemporaryDirectory(prefix="tower-agy-") as empty,
+        tempfile.TemporaryDirectory(prefix="tower-agy-") as empty_folder,
         probe.started(
-            argv, name=" ".join(argv[:3]), timeout=TIMEOUT, cwd=empty, env=env, with_stderr=with_stderr
+            [*command, *options],
+            name=" ".join(command),
+            timeout=_TIMEOUT,
+            cwd=empty_folder,
+            env={**os.environ, "AGY_CLI_DISABLE_AUTO_UPDATE": "true"},
+            with_stderr=with_stderr,
         ) as agy,
     ):
         return agy.answer()
 
 
-Pools = dict[str, dict[str, Figure]]  # By pool, then by window.
-
-_WINDOWS = {"5h": quota.FIVE_HOUR, "weekly": quota.SEVEN_DAY}
-
-
-class SpentQuota(TowerError):
-    """agy took the lookup for a prompt."""
-
-
-def pools(answer: ProbeResult) -> Pools:
-    said = parse_object(answer.output) or parse_object(answer.output[answer.output.find(b"\n{") + 1 :])
-    tokens = get_object(said, "usage").values()
-    if said.get("conversation_id") or said.get("num_turns") or any(map(as_count, tokens)):
-        raise SpentQuota("the lookup was answered with a model turn, which spent quota")
-    command = get_object(said, "command")
-    if answer.status or said.get("status") != "SUCCESS" or command.get("name") != "usage":
+def _read_pools(answer: ProbeResult) -> Pools:
+    reply = _parse_reply(answer.output)
+    if _shows_model_turn(reply):
+        raise SpentQuota("agy answered the lookup with a model turn, which spent quota")
+    succeeded = answer.status == 0 and reply.get("status") == "SUCCESS"
+    if not succeeded or get_str(reply, "command", "name") != "usage":
         raise TowerError(f"`agy -p /usage` gave no usage (exit status {answer.status})")
-    groups = get_objects(command.get("data"), "groups")
-    found = {get_str(group, "name") or "Unnamed pool": _figures(group) for group in groups}
-    if not found:
+
+    pools = {}
+    for group in get_objects(reply, "command", "data", "groups"):
+        name = get_str(group, "name") or "Unnamed pool"
+        pools[name] = _figures_of_pool(group)
+    if not pools:
         raise TowerError("`agy -p /usage` listed no pools")
-    return found
+    return pools
 
 
-def _figures(group: Json) -> dict[str, Figure]:
-    return {
-        window: figure
-        for bucket in get_objects(group, "buckets")
-        if (window := _WINDOWS.get(get_str(bucket, "window").lower())) and (figure := _figure(bucket))
-    }
+def _parse_reply(output: bytes) -> Json:
+    """Return the JSON object in agy's output. Other lines may come before it."""
+    if reply := parse_object(output):
+        return reply
+    _, _, rest_of_object = output.partition(b"\n{")
+    return parse_object(b"{" + rest_of_object)
 
 
-def _figure(bucket: Json) -> Figure | None:
-    if bucket.get("disabled") is True:  # It claims to be untouched, but has no room: the week is spent.
-        return Figure(100.0, None)
-    left = get_number(bucket, "remaining_fraction")
-    if left is None or not 0 <= left <= 1:
+def _shows_model_turn(reply: Json) -> bool:
+    used_tokens = any(as_count(count) for count in get_object(reply, "usage").values())
+    return bool(used_tokens or reply.get("conversation_id") or reply.get("num_turns"))
+
+
+def _figures_of_pool(group: Json) -> dict[str, Figure]:
+    figures = {}
+    for bucket in get_objects(group, "buckets"):
+        window = _WINDOW_BY_AGY_NAME.get(get_str(bucket, "window").lower())
+        figure = _figure_of_bucket(bucket)
+        if window and figure:
+            figures[window] = figure
+    return figures
+
+
+def _figure_of_bucket(bucket: Json) -> Figure | None:
+    if bucket.get("disabled") is True:  # It claims to be untouched, but it has no room: the week is spent.
+        return Figure(percent=100.0, resets_at=None)
+    fraction_left = get_number(bucket, "remaining_fraction")
+    if fraction_left is None or not 0 <= fraction_left <= 1:
         return None
-    # An untouched bucket's reset moves with every query, so it is no countdown.
-    return quota.figure((1 - left) * 100, None if left == 1 else bucket.get("reset_time"))
+    # The reset of an untouched bucket moves with every lookup, so it is nothing to count down to.
+    resets_at = None if fraction_left == 1 else bucket.get("reset_time")
+    return quota.figure((1 - fraction_left) * 100, resets_at)

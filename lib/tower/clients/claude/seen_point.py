@@ -1,8 +1,10 @@
 """What Claude Code itself shows of its compaction point, which outranks what `compaction` expects.
 
-It shows the point in three ways: by the percentage that it gives the statusline, by a remark when it raises
-the window, and by compacting. Each function here takes the correction that stood, and returns the one that
-stands.
+The client shows the point in three ways: by the percentage that it gives the statusline, by a remark when it
+raises the compaction window, and by compacting. If what it shows differs from the expected point, the session
+keeps a `SeenPoint` as a correction.
+
+Each `after_` function takes the session's correction, or None, and returns the one to keep.
 """
 
 from __future__ import annotations
@@ -11,77 +13,98 @@ import re
 from collections.abc import Mapping
 
 from tower.clients.claude import compaction
-from tower.core.json_fields import (
-    Json,
-    as_count,
-    as_object,
-    get_str,
-)
+from tower.core.json_fields import Json, get_count, get_object, get_str
 from tower.core.session_state import ContextUsage, SeenPoint
 
-MARKERS = (b'"compact_boundary"', b"auto-compact window")  # Each record that `after_record` heeds has one.
-_FIRST_VERSION_WITH_TELLING_PERCENTAGE = (
-    2,
-    1,
-    358,
-)  # Of those measured. Before, it was of the model's window.
-_RAISED = r"auto-compact window from \S+ to ([\d.]+[kKmM]?) tokens"
-_LEAST_BELIEVABLE = 50_000  # The client also compacts when the API refuses a prompt for its images.
+# Every record that `after_record` can use contains one of these, so other lines need not be parsed.
+RECORD_MARKERS = (b'"compact_boundary"', b"auto-compact window")
+
+# From this version on, of those measured, the statusline's percentage is of the compaction window. Before, it
+# was of the model's window.
+_FIRST_VERSION_WITH_USEFUL_PERCENTAGE = (2, 1, 358)
+_ROUNDING_ERROR = 0.5  # The client rounds that percentage to a whole number.
+_RAISED_WINDOW_REMARK = r"auto-compact window from \S+ to ([\d.]+[kKmM]?) tokens"
+# A compaction below this has another cause, such as a prompt that the API refused for its images.
+_LOWEST_PLAUSIBLE_POINT = 50_000
 
 
-def in_force(seen: SeenPoint | None, expected: int) -> int:
+def in_force(correction: SeenPoint | None, expected: int) -> int:
     """Return the point to go by. A correction lapses when the model or the settings change."""
-    return seen.tokens if seen and seen.instead_of == expected else expected
+    if correction and correction.instead_of == expected:
+        return correction.tokens
+    return expected
 
 
 def after_percentage(
-    seen: SeenPoint | None, expected: int, usage: ContextUsage, percent: float, env: Mapping[str, str]
+    correction: SeenPoint | None, expected: int, usage: ContextUsage, percent: float, env: Mapping[str, str]
 ) -> SeenPoint | None:
-    """Heed the statusline's percentage, which is of the compaction window and rounded to a whole number.
+    """Return the correction to keep, now that the client says that `usage` is `percent` of its window.
 
-    It gives a range of points. If the one in force is outside that range, the range's low end takes its
-    place.
+    The percentage is rounded, so it gives a range of points. If the point in force is outside that range, the
+    low end of the range takes its place.
     """
-    limit = compaction.model_window(usage, env)
     if not 1 <= percent < 100:
-        return seen
-    smallest = int(100 * usage.tokens / (percent + 0.5))
-    largest = int(100 * usage.tokens / (percent - 0.5)) + 1
-    if smallest > limit or largest < compaction.SMALLEST_WINDOW:
-        return seen
-    if largest >= limit and not _may_use_whole_window(usage, expected, limit):
-        return seen
+        return correction
+    smallest_window = int(100 * usage.tokens / (percent + _ROUNDING_ERROR))
+    largest_window = int(100 * usage.tokens / (percent - _ROUNDING_ERROR)) + 1
 
-    low = compaction.point_of_window(smallest, env)
-    high = compaction.point_of_window(largest, env)
-    current = in_force(seen, expected)
-    compacted_sooner = seen and seen.by_compacting and seen.tokens == current < low
-    if low <= current <= high or compacted_sooner:
-        return seen
-    if low <= expected <= high:
+    model_window = compaction.model_window(usage, env)
+    if smallest_window > model_window or largest_window < compaction.SMALLEST_WINDOW:
+        return correction
+    if largest_window >= model_window and not _whole_window_is_evidence(usage, expected, model_window):
+        return correction
+
+    lowest_point = compaction.point_of_window(smallest_window, env)
+    highest_point = compaction.point_of_window(largest_window, env)
+    current_point = in_force(correction, expected)
+    if lowest_point <= current_point <= highest_point:
+        return correction
+    if current_point < lowest_point and _has_compacted_at(current_point, correction):
+        return correction  # What the client did outranks what it says.
+    if lowest_point <= expected <= highest_point:
         return None
-    return SeenPoint(low, expected)
+    return SeenPoint(lowest_point, instead_of=expected)
 
 
 def after_record(
-    seen: SeenPoint | None, expected: int, record: Json, env: Mapping[str, str]
+    correction: SeenPoint | None, expected: int, record: Json, env: Mapping[str, str]
 ) -> SeenPoint | None:
-    """Heed a record of the stream or the transcript. The two spell their fields differently."""
+    """Return the correction to keep after a record of the stream or of the transcript."""
     if record.get("type") != "system":
-        return seen
+        return correction
     if record.get("subtype") == "informational":
-        raised = re.search(_RAISED, get_str(record, "content"))
-        window = raised and compaction.token_count(raised[1])
-        return SeenPoint(compaction.point_of_window(window, env), expected) if window else seen
-    facts = as_object(record.get("compactMetadata") or record.get("compact_metadata"))
-    tokens = as_count(facts.get("preTokens") or facts.get("pre_tokens"))
-    if facts.get("trigger") == "auto" and _LEAST_BELIEVABLE <= tokens < in_force(seen, expected):
-        return SeenPoint(tokens, expected, by_compacting=True)
-    return seen
+        if window := _raised_window(record):
+            return SeenPoint(compaction.point_of_window(window, env), instead_of=expected)
+        return correction
+    tokens = _tokens_before_automatic_compaction(record)
+    if tokens is not None and _LOWEST_PLAUSIBLE_POINT <= tokens < in_force(correction, expected):
+        return SeenPoint(tokens, instead_of=expected, by_compacting=True)
+    return correction
 
 
-def _may_use_whole_window(usage: ContextUsage, expected: int, limit: int) -> bool:
+def _whole_window_is_evidence(usage: ContextUsage, expected: int, model_window: int) -> bool:
     """Return whether a percentage of the model's whole window says anything about compaction."""
-    telling = compaction.version_numbers(usage.client_version) >= _FIRST_VERSION_WITH_TELLING_PERCENTAGE
-    compacts_by_count = expected < limit
-    return telling and compacts_by_count
+    version = compaction.version_numbers(usage.client_version)
+    compacts_at_a_count = expected < model_window
+    return version >= _FIRST_VERSION_WITH_USEFUL_PERCENTAGE and compacts_at_a_count
+
+
+def _has_compacted_at(point: int, correction: SeenPoint | None) -> bool:
+    return correction is not None and correction.by_compacting and correction.tokens == point
+
+
+def _raised_window(record: Json) -> int | None:
+    """Return the new compaction window, if the record is the client's remark that it has raised it."""
+    remark = re.search(_RAISED_WINDOW_REMARK, get_str(record, "content"))
+    return compaction.token_count(remark[1]) if remark else None
+
+
+def _tokens_before_automatic_compaction(record: Json) -> int | None:
+    """Return the size at which the client compacted by itself, if the record says that it did.
+
+    The transcript and the stream spell the fields differently.
+    """
+    metadata = get_object(record, "compactMetadata") or get_object(record, "compact_metadata")
+    if metadata.get("trigger") != "auto":
+        return None
+    return get_count(metadata, "preTokens") or get_count(metadata, "pre_tokens")

@@ -1,4 +1,13 @@
-"""What the end of a transcript shows: the size of the context, a refusal, and signs of compaction."""
+"""What the end of a transcript shows: the size of the context, a refusal, and signs of compaction.
+
+A transcript has one JSON record to a line, and can be huge. So it is read backwards from its end, and a line
+is parsed only if it contains a marker of what is sought.
+
+The client writes the file a little late. A hook that needs the newest record therefore has to wait for it.
+
+A transcript of the main thread may also hold a subagent's records, marked `isSidechain`. The argument `main`
+says that these are to be skipped.
+"""
 
 from __future__ import annotations
 
@@ -10,179 +19,207 @@ from itertools import islice
 from tower.clients.claude import compaction, home, limits, seen_point
 from tower.core import times
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import (
-    Json,
-    as_object,
-    get_count,
-    get_object,
-    get_str,
-    parse_object,
-)
+from tower.core.json_fields import Json, get_count, get_object, get_str, parse_object
 from tower.core.quota import Refusal
 from tower.core.session_state import ContextUsage
 from tower.store import files
 
-_TAIL = 16 * 2**20
-_LONGEST_REPLY = 2**20
+_REPLY_MARKER = b'"usage"'
+_COMPACTION_MARKER = b'"compact_boundary"'
+_MOST_BYTES_READ = 16 * 2**20
+_LONGEST_LINE = 2**20
+_LONGEST_NAME = 100
+_LONGEST_VERSION = 40
+_UNKNOWN_TIME = 1  # This is older than any compaction, but newer than 0, which stands for none.
+
 _LAG = 0.2  # A reply reaches the file up to 100 ms after the hooks for its tools have started.
+_REPLY_POLL_INTERVAL = 0.002
 _REFUSAL_LAG = 5  # An interactive client may first draw a dialog. It does not wait for the hook.
-_POLL = 0.002
-_UNRECORDED = 20_000  # Tokens that a request may gain with no trace in the transcript, such as tool schemas.
-_REPLIES_CHECKED = 4
-_CHECKED_TAIL = 2**20
+_REFUSAL_POLL_INTERVAL = 0.05
+
+_UNRECORDED_TOKENS = 20_000  # A request may gain this many with no trace in the file, as from tool schemas.
+_REPLIES_CHECKED_FOR_BOUND = 4
+_MOST_BYTES_READ_FOR_BOUND = 2**20
 
 
 class LastReply(NamedTuple):
-    """The last reply, and the refusal that followed it, if one did."""
+    """The last reply in a transcript, and the refusal that followed it. Either may be missing."""
 
     usage: ContextUsage | None = None
-    reply: bytes = b""
+    line: bytes = b""  # The reply's record, unparsed.
     refusal: Refusal | None = None
 
 
 def path_of(transcript: str, subagent: str) -> str:
-    """Return a subagent's own transcript, or the main thread's. Hooks are given only the latter."""
+    """Return a subagent's own transcript, or an empty string if it has none yet.
+
+    Hooks are given only the main thread's `transcript`. With no `subagent`, return that.
+    """
     if not subagent:
         return transcript
-    name = f"agent-{subagent}.jsonl"
-    subagents = os.path.join(home.session_folder(transcript), "subagents")
-    workflows = os.path.join(subagents, "workflows")
-    folders = [subagents]
-    if os.path.isdir(workflows):
-        folders += [os.path.join(workflows, workflow) for workflow in os.listdir(workflows)]
-    return next((path for folder in folders if os.path.isfile(path := os.path.join(folder, name))), "")
+    subagents_folder = os.path.join(home.session_folder(transcript), "subagents")
+    workflows_folder = os.path.join(subagents_folder, "workflows")
+    folders = [subagents_folder]
+    if os.path.isdir(workflows_folder):
+        folders += [os.path.join(workflows_folder, workflow) for workflow in os.listdir(workflows_folder)]
+    for folder in folders:
+        path = os.path.join(folder, f"agent-{subagent}.jsonl")
+        if os.path.isfile(path):
+            return path
+    return ""
 
 
 def size_of(path: str) -> int:
+    """Return a transcript's size in bytes. A missing one counts as empty."""
     return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
+def tail(path: str, *, main: bool) -> LastReply:
+    """Return the last reply since the last compaction, and any refusal after it.
+
+    The client records an API error as a reply with no tokens. That is not the last reply, but it may hold the
+    refusal.
+    """
+    if not os.path.isfile(path):
+        return LastReply()
+    refusal = None
+    with files.open_regular(path) as file:
+        for line in files.lines_backwards(file, _MOST_BYTES_READ, _LONGEST_LINE):
+            if _REPLY_MARKER not in line and _COMPACTION_MARKER not in line:
+                continue
+            record = parse_object(line)
+            if record.get("subtype") == "compact_boundary":
+                break
+            if not _is_own_reply(record, main):
+                continue
+            if usage := _usage_in(record):
+                return LastReply(usage, line, refusal)
+            if refusal is None:
+                refusal = _refusal_in(record)
+    return LastReply(refusal=refusal)
 
 
 def wait_for_reply(
     transcript: str, subagent: str, tool_ids: list[str], stalled_at: int | None
 ) -> tuple[LastReply, int | None]:
-    """Wait for the reply that called these tools. Return the tail, and the file's size if it never came.
+    """Wait for the reply that called these tools. Return the last reply, and the next call's `stalled_at`.
 
-    A file that is still `stalled_at` the same size as after the last vain wait is not waited for again.
+    `stalled_at` is the file's size after a wait that came to nothing, and None after one that succeeded. A
+    file that still has that size is not waited for again.
     """
-    awaited = [tool_id.encode("utf-8", "replace") for tool_id in tool_ids if tool_id]
+    awaited_ids = [tool_id.encode("utf-8", "replace") for tool_id in tool_ids if tool_id]
     deadline = time.monotonic() + _LAG
-    read_size, found = 0, LastReply()
+    last_reply = LastReply()
+    size_when_read = 0
     while True:
         path = path_of(transcript, subagent)
         size = size_of(path)
-        if size != read_size:
-            read_size, found = size, tail(path, main=not subagent)
-        if any(tool_id in found.reply for tool_id in awaited):
-            return found, None
-        if not awaited or size == stalled_at or time.monotonic() > deadline:
-            return found, size
-        time.sleep(_POLL)
+        if size != size_when_read:
+            last_reply = tail(path, main=not subagent)
+            size_when_read = size
+        if any(tool_id in last_reply.line for tool_id in awaited_ids):
+            return last_reply, None
+        if not awaited_ids or size == stalled_at or time.monotonic() > deadline:
+            return last_reply, size
+        time.sleep(_REPLY_POLL_INTERVAL)
 
 
 def wait_for_refusal(transcript: str, subagent: str, after: float) -> Refusal | None:
-    """Wait for a refusal that is newer than `after`. Only the transcript has its limit and its reset."""
+    """Wait for a refusal that is newer than `after`, and return it. Return None if none comes.
+
+    A hook is told that a turn failed, but only the transcript has the limit and its reset.
+    """
     deadline = time.monotonic() + _REFUSAL_LAG
     while time.monotonic() < deadline:
         refusal = tail(path_of(transcript, subagent), main=not subagent).refusal
         if refusal and refusal.seen_at > after:
             return refusal
-        time.sleep(_LAG / 4)
+        time.sleep(_REFUSAL_POLL_INTERVAL)
     return None
 
 
-def tail(path: str, *, main: bool) -> LastReply:
-    """Read backwards to the last reply. The reply of an API error counts zero, and is passed over."""
-    if not os.path.isfile(path):
-        return LastReply()
-    refusal = None
-    with files.open_regular(path) as file:
-        for line in files.lines_backwards(file, _TAIL, _LONGEST_REPLY):
-            if b'"usage"' not in line and b'"compact_boundary"' not in line:
-                continue
-            record = parse_object(line)
-            if record.get("subtype") == "compact_boundary":
-                break
-            if record.get("type") != "assistant" or (main and record.get("isSidechain")):
-                continue
-            if usage := _usage(record):
-                return LastReply(usage, line, refusal)
-            refusal = refusal or _refusal(record)
-    return LastReply(refusal=refusal)
-
-
 def next_reply_at_most(path: str, *, main: bool) -> ContextUsage | None:
-    """Return the most that the context can be in the reply that has not reached the file yet.
+    """Return an upper bound on the context in the reply that has not reached the file yet, or None.
 
-    All that went into its request is on file: the reply before it, and the results since, in which a token
-    takes at least a byte. The bound is given only if each of the last few replies kept to it.
+    All that went into its request is in the file: the reply before it, and the results since, in which a
+    token takes at least a byte. The bound is trusted only if each of the last few replies kept to its own.
     """
     if not os.path.isfile(path):
         return None
-    bounds: list[ContextUsage] = []
-    following: ContextUsage | None = None
-    for usage, added in islice(_replies_backwards(path, main), _REPLIES_CHECKED):
-        bound = usage._replace(tokens=usage.tokens + added + _UNRECORDED)
-        if following and following.tokens > bound.tokens:
+    bounds_newest_first: list[ContextUsage] = []
+    later_reply: ContextUsage | None = None
+    for reply, most_tokens_added in islice(_replies_backwards(path, main), _REPLIES_CHECKED_FOR_BOUND):
+        most_tokens = reply.tokens + most_tokens_added + _UNRECORDED_TOKENS
+        if later_reply and later_reply.tokens > most_tokens:
             return None
-        bounds.append(bound)
-        following = usage
-    return bounds[0] if len(bounds) == _REPLIES_CHECKED else None
-
-
-def _replies_backwards(path: str, main: bool) -> Iterator[tuple[ContextUsage, int]]:
-    """Yield each reply since the last compaction, with its output tokens plus the bytes filed after it."""
-    added = 0
-    last_id = None
-    with files.open_regular(path) as file:
-        for line in files.lines_backwards(file, _CHECKED_TAIL):
-            if b'"compact_boundary"' in line:
-                return
-            record = parse_object(line) if b'"usage"' in line else {}
-            message = get_object(record, "message")
-            is_own_reply = record.get("type") == "assistant" and not (main and record.get("isSidechain"))
-            usage = _usage(record) if is_own_reply else None
-            if usage is None:
-                added += len(line)
-            elif last_id is None or message.get("id") != last_id:  # Each block of a reply has a record.
-                yield (
-                    usage,
-                    added + get_count(message.get("usage"), "output_tokens"),
-                )
-                added = 0
-                last_id = message.get("id")
+        bounds_newest_first.append(reply._replace(tokens=most_tokens))
+        later_reply = reply
+    if len(bounds_newest_first) < _REPLIES_CHECKED_FOR_BOUND:
+        return None
+    return bounds_newest_first[0]
 
 
 def signs_of_point(path: str, start: int) -> list[Json]:
     """Return the records past byte `start` that may show the compaction point, oldest first."""
-    unread = size_of(path) - start
-    if unread <= 0:
+    unread_bytes = size_of(path) - start
+    if unread_bytes <= 0:
         return []
+    # One byte more takes in the newline before the first unread line, which shows that the line is whole.
+    bytes_to_read = min(unread_bytes + 1, _MOST_BYTES_READ)
     with files.open_regular(path) as file:
-        lines = files.lines_backwards(file, min(unread + 1, _TAIL), _LONGEST_REPLY)
-        signs = [line for line in lines if any(marker in line for marker in seen_point.MARKERS)]
-    return [parse_object(line) for line in reversed(signs)]
+        lines = files.lines_backwards(file, bytes_to_read, _LONGEST_LINE)
+        marked = [line for line in lines if any(marker in line for marker in seen_point.RECORD_MARKERS)]
+    return [parse_object(line) for line in reversed(marked)]
 
 
-def _usage(record: Json) -> ContextUsage | None:
-    message = get_object(record, "message")
-    tokens = compaction.context_tokens(get_object(message, "usage"))
+def _replies_backwards(path: str, main: bool) -> Iterator[tuple[ContextUsage, int]]:
+    """Yield each reply since the last compaction, with the most tokens that it and its results can add."""
+    bytes_after_reply = 0
+    last_reply_id = None
+    with files.open_regular(path) as file:
+        for line in files.lines_backwards(file, _MOST_BYTES_READ_FOR_BOUND):
+            if _COMPACTION_MARKER in line:
+                return
+            record = parse_object(line) if _REPLY_MARKER in line else {}
+            usage = _usage_in(record) if _is_own_reply(record, main) else None
+            if usage is None:
+                bytes_after_reply += len(line)
+                continue
+            message = get_object(record, "message")
+            reply_id = message.get("id")
+            if reply_id is not None and reply_id == last_reply_id:  # Each block has its own record.
+                continue
+            yield usage, get_count(message, "usage", "output_tokens") + bytes_after_reply
+            bytes_after_reply = 0
+            last_reply_id = reply_id
+
+
+def _is_own_reply(record: Json, main: bool) -> bool:
+    """Return whether the record is a reply in the thread that the transcript belongs to."""
+    if main and record.get("isSidechain"):
+        return False
+    return record.get("type") == "assistant"
+
+
+def _usage_in(record: Json) -> ContextUsage | None:
+    tokens = compaction.context_tokens(get_object(record, "message", "usage"))
     if not tokens:
         return None
-    model = get_str(record, "requestedModel") or get_str(message, "model")
+    model = get_str(record, "requestedModel") or get_str(record, "message", "model")
     return ContextUsage(
         tokens=tokens,
-        at=times.moment(record.get("timestamp")) or 1,
-        model=model[:100],
-        client_version=get_str(record, "version")[:40],
+        at=times.moment(record.get("timestamp")) or _UNKNOWN_TIME,
+        model=model[:_LONGEST_NAME],
+        client_version=get_str(record, "version")[:_LONGEST_VERSION],
     )
 
 
-def _refusal(record: Json) -> Refusal | None:
-    """With no reset, a rejection is a plain 429 and no refusal."""
-    info = as_object(get_object(record, "apiErrorParams").get("rate_limit_info") or record.get("quotaLimits"))
+def _refusal_in(record: Json) -> Refusal | None:
+    """Return the refusal in the record of an API error. A rejection with no reset is only a plain 429."""
+    info = get_object(record, "apiErrorParams", "rate_limit_info") or get_object(record, "quotaLimits")
     resets_at = times.moment(info.get("resetsAt"))
     seen_at = times.moment(record.get("timestamp"))
     if info.get("status") != "rejected" or not resets_at or not seen_at:
         return None
-    limit = get_str(info, "rateLimitType")[:100] or "unknown"
+    limit = get_str(info, "rateLimitType")[:_LONGEST_NAME] or "unknown"
     return Refusal(limit, resets_at, seen_at, limits.model_of(limit))

@@ -1,7 +1,8 @@
 """Asking Claude Code for the account's usage, which includes the models' own weekly windows.
 
-The client is started outside every project for its `get_usage` request. It may answer from a cache of its
-own, up to an hour old, and does not say so. The figures are therefore dated by its record of its last fetch.
+Tower starts the client outside every project, and sends it the control request `get_usage`. The client may
+answer from a cache of its own, up to an hour old, and does not say so. The figures are therefore dated by the
+client's record of its last fetch.
 """
 
 from __future__ import annotations
@@ -16,51 +17,48 @@ from tower.clients.claude import auth, control, home, limits
 from tower.clients.lookups import LookupResult, Question
 from tower.core import merge, quota, times
 from tower.core.errors import TowerError
-from tower.core.json_fields import (
-    Json,
-    as_object,
-    get_number,
-    get_object,
-    get_objects,
-    get_str,
-    parse_object,
-)
+from tower.core.json_fields import Json, as_object, get_number, get_object, get_objects, get_str, parse_object
 from tower.core.quota import Account, Figure, Reading
 from tower.store import cache, files, locks, paths, state, state_format
 from tower.store.config import Config
 
-SWITCH = "claude.lookup"
-_LIFE = 5 * times.MINUTE
+_MAX_AGE = 5 * times.MINUTE
 _REQUEST = {"subtype": "get_usage", "skip_behaviors": True}
 
 
 def may_ask(account: Account, config: Config) -> bool:
-    """A config with a fault may be meant to turn the lookup off. A client with only a token cannot answer."""
-    in_doubt = config.problems and config.sources[SWITCH] == "default"
-    return bool(
-        config.claude_lookup and not in_doubt and shutil.which(home.NAME) and home.has_stored_login(account)
-    )
+    """Return whether the user allows the lookup, and the client is able to answer it."""
+    if not config.claude_lookup:
+        return False
+    if config.problems and config.sources["claude.lookup"] == "default":
+        return False  # The part of the config that cannot be read may be meant to turn the lookup off.
+    if not shutil.which(home.NAME):
+        return False
+    return home.has_stored_login(account)  # A client that has only a token cannot answer.
 
 
 def question(account: Account) -> Question:
-    return Question(cache.path(account, "usage"), lambda _: _ask_and_store(account), _LIFE)
+    """Return the lookup as a question for `Lookups`."""
+    return Question(cache.path(account, "usage"), lambda _last_answer: _ask_and_store(account), _MAX_AGE)
 
 
-def readings(known: LookupResult) -> dict[str, Reading]:
-    return state_format.readings(known.answer)
+def readings(result: LookupResult) -> dict[str, Reading]:
+    """Return the readings in the result of `question`, by window."""
+    return state_format.readings(result.answer)
 
 
 def figures(rate_limits: Json) -> dict[str, Figure]:
-    """Return the figures in an answer. Whatever makes no sense is left out, and so stays UNKNOWN."""
+    """Return the figures in the client's answer. One that makes no sense is left out, and stays UNKNOWN."""
     found = {}
-    for window, entry in _entries(rate_limits):
+    for window, entry in _entries_by_window(rate_limits):
         figure = quota.figure(entry.get("utilization"), entry.get("resets_at"))
         if window and figure:
             found[window] = figure
     return found
 
 
-def _entries(rate_limits: Json) -> Iterator[tuple[str | None, Json]]:
+def _entries_by_window(rate_limits: Json) -> Iterator[tuple[str | None, Json]]:
+    """Yield each entry of the answer after its window, which is None if Tower does not know it."""
     for limit, entry in rate_limits.items():
         yield limits.window_of(limit), as_object(entry)
     for entry in get_objects(rate_limits, "model_scoped"):
@@ -68,20 +66,21 @@ def _entries(rate_limits: Json) -> Iterator[tuple[str | None, Json]]:
 
 
 def _ask_and_store(account: Account) -> Json:
-    """Ask, and pass the figures on to the hooks through the state file."""
-    began = time.time()
+    """Ask the client, and return its readings as JSON. Put them in the state file too, for the hooks."""
+    asked_at = time.time()
     answer = control.ask(_REQUEST, os.sep, auth.environment_of(account))
-    found = figures(get_object(answer, "rate_limits"))
     if home.account_named(account.name) != account:
         raise TowerError("the login changed while Claude Code was being asked")
-    fetched_at = min(began, _fetched_at(account) or began)
-    with suppress(locks.Busy, paths.UnusableFolder), state.editing(began) as current:
-        current.accept(account, found, fetched_at)
-    return state_format.readings_json(merge.accept({}, found, fetched_at))
+
+    new_figures = figures(get_object(answer, "rate_limits"))
+    seen_at = min(asked_at, _last_fetched_at(account) or asked_at)
+    with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as current_state:
+        current_state.accept(account, new_figures, seen_at)
+    return state_format.readings_json(merge.accept({}, new_figures, seen_at))
 
 
-def _fetched_at(account: Account) -> float | None:
+def _last_fetched_at(account: Account) -> float | None:
     """Return when the client last fetched the usage from its server, by its own record."""
     profile = parse_object(files.read_bytes(home.profile_path(account.name)) or b"")
-    milliseconds = get_number(profile.get("cachedUsageUtilization"), "fetchedAtMs")
+    milliseconds = get_number(profile, "cachedUsageUtilization", "fetchedAtMs")
     return times.moment(milliseconds / 1000) if milliseconds else None

@@ -1,4 +1,8 @@
-"""Asking Claude Code whether it would skip a settings file, Tower's hooks and all."""
+"""Asking Claude Code whether it would skip a settings file, and Tower's hooks with it.
+
+Only the client knows all of its rules for settings. `claude doctor` lists what is wrong with a file, and runs
+no hook.
+"""
 
 from __future__ import annotations
 
@@ -12,22 +16,31 @@ from tower.clients import probe
 from tower.clients.claude import home
 from tower.core.json_fields import Json
 
-_ONLY_THE_ENTRY = re.compile(r"was (removed|skipped|ignored)|; \w+ ignored")
 _TIMEOUT = 20
+_SKIPS_ONLY_ONE_ENTRY = re.compile(r"was (removed|skipped|ignored)|; \w+ ignored")
 
 
 class Complaint(NamedTuple):
     text: str
-    fatal: bool  # The whole file is skipped, not just one entry.
+    fatal: bool  # The client skips the whole file, and not just one entry.
 
 
 def complaints(settings: Json, env: Mapping[str, str], cwd: Path) -> list[Complaint]:
-    """What `claude doctor`, which runs no hook, says of a copy in the scratch config that `env` names."""
-    copy = Path(env["CLAUDE_CONFIG_DIR"], "settings.json")
-    # The user's variables could hold a key, or lead the client out of its scratch config.
-    copy.write_text(json.dumps(settings | ({"env": {}} if isinstance(settings.get("env"), dict) else {})))
+    """Return what the client says is wrong with these settings.
+
+    `env` must name a scratch config folder, because a copy of the settings is written there.
+    """
+    copy_path = Path(env["CLAUDE_CONFIG_DIR"], "settings.json")
+    copy_path.write_text(json.dumps(_without_variables(settings)))
     argv = [home.NAME, "doctor"]
     with probe.started(argv, name=" ".join(argv), timeout=_TIMEOUT, cwd=str(cwd), env=env) as client:
         report = client.answer().output.decode(errors="replace")
-    lines = re.findall(rf"^- {re.escape(str(copy))}(?: ›|:) (.+)", report, re.MULTILINE)
-    return [Complaint(line, fatal=not _ONLY_THE_ENTRY.search(line)) for line in lines]
+    about_the_copy = re.findall(rf"^- {re.escape(str(copy_path))}(?: ›|:) (.+)", report, re.MULTILINE)
+    return [Complaint(text, fatal=not _SKIPS_ONLY_ONE_ENTRY.search(text)) for text in about_the_copy]
+
+
+def _without_variables(settings: Json) -> Json:
+    """Return the settings with `env` emptied. It could hold a key, or lead out of the scratch folder."""
+    if isinstance(settings.get("env"), dict):
+        return settings | {"env": {}}
+    return settings

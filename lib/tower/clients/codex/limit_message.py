@@ -1,4 +1,12 @@
-"""What Codex's message at the wall gives away. It is the only source when the windows come back empty."""
+"""Reading the message with which Codex reports a refusal.
+
+A refusal may come with no figures, and then its message is the only source of the reset. These are its forms:
+
+    You've hit your usage limit. ... try again at 12:55 PM.
+    You've hit your usage limit. ... try again at Dec 28th, 2026 10:25 PM.
+    You've hit your usage limit. ... try again in 2 hours 30 minutes.
+    You've hit your usage limit for GPT-5.3-Codex-Spark. ... try again later.
+"""
 
 from __future__ import annotations
 
@@ -9,43 +17,58 @@ from typing import NamedTuple
 from tower.core import times
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_MODEL = re.compile(r"usage limit for (\S+?)\.(?:\s|$)")
-_AT = re.compile(
+_SECONDS_BY_UNIT = {"day": times.DAY, "hour": times.HOUR, "minute": times.MINUTE}
+
+_MODEL = re.compile(r"usage limit for (?P<model>\S+?)\.(?:\s|$)")
+_CLOCK_TIME = re.compile(
     rf"again at (?:(?P<month>{'|'.join(_MONTHS)}) (?P<day>\d\d?)\w\w, (?P<year>\d{{4}}) )?"
-    r"(?P<hour>\d\d?):(?P<minute>\d\d) (?P<half>[AP])M"
+    r"(?P<hour>\d\d?):(?P<minute>\d\d) (?P<half_of_day>AM|PM)"
 )
-_IN = re.compile(r"again in ((?:\d{1,4} (?:day|hour|minute)s? ?)+)")
-_UNITS = {"day": times.DAY, "hour": times.HOUR, "minute": times.MINUTE}
+_COUNTDOWN = re.compile(r"again in (?P<duration>(?:\d{1,4} (?:day|hour|minute)s? ?)+)")
+_COUNT_AND_UNIT = re.compile(r"(\d+) (day|hour|minute)")
 
 
-class Wall(NamedTuple):
+class StatedLimit(NamedTuple):
+    """What a message says of the limit that was hit."""
+
     resets_at: float | None
-    model: str | None  # Set when only this model's pool is spent.
+    model: str | None  # This is set if only one model's own pool is spent.
 
 
-def read(message: str, said_at: float) -> Wall:
-    """The message drops the seconds, so the reset given here is the end of the minute that it names."""
-    model = _MODEL.search(message)
-    named = _clock_time(message, said_at) or _countdown(message, said_at)
-    return Wall(named and named + times.MINUTE, model[1] if model else None)
+def read(message: str, said_at: float) -> StatedLimit:
+    """Return what a message says. It drops the seconds, so the reset is the end of the minute it names."""
+    named_minute = _clock_time_in(message, said_at) or _end_of_countdown_in(message, said_at)
+    named_model = _MODEL.search(message)
+    return StatedLimit(
+        resets_at=named_minute + times.MINUTE if named_minute else None,
+        model=named_model["model"] if named_model else None,
+    )
 
 
-def _clock_time(message: str, said_at: float) -> float | None:
-    """Local time, with a date only if it is not today's."""
-    if not (found := _AT.search(message)):
+def _clock_time_in(message: str, said_at: float) -> float | None:
+    """Return the moment in `again at ...`. It is in local time, and has a date only if it is not today."""
+    match = _CLOCK_TIME.search(message)
+    if not match:
         return None
-    day = datetime.fromtimestamp(said_at).replace(hour=0, minute=0, second=0, microsecond=0)
-    if found["month"]:
+    if match["month"]:
+        month = _MONTHS.index(match["month"]) + 1
         try:
-            day = datetime(int(found["year"]), _MONTHS.index(found["month"]) + 1, int(found["day"]))
+            midnight = datetime(int(match["year"]), month, int(match["day"]))
         except ValueError:
             return None
-    hour = int(found["hour"]) % 12 + (12 if found["half"] == "P" else 0)
-    return (day + timedelta(hours=hour, minutes=int(found["minute"]))).timestamp()
+    else:
+        midnight = datetime.fromtimestamp(said_at).replace(hour=0, minute=0, second=0, microsecond=0)
+    hour = int(match["hour"]) % 12
+    if match["half_of_day"] == "PM":
+        hour += 12
+    return (midnight + timedelta(hours=hour, minutes=int(match["minute"]))).timestamp()
 
 
-def _countdown(message: str, said_at: float) -> float | None:
-    if not (found := _IN.search(message)):
+def _end_of_countdown_in(message: str, said_at: float) -> float | None:
+    """Return the moment at which `again in ...` runs out."""
+    match = _COUNTDOWN.search(message)
+    if not match:
         return None
-    parts = re.findall(r"(\d+) (day|hour|minute)", found[1])
-    return int(said_at) + sum(int(count) * _UNITS[unit] for count, unit in parts)
+    parts = _COUNT_AND_UNIT.findall(match["duration"])
+    seconds = sum(int(count) * _SECONDS_BY_UNIT[unit] for count, unit in parts)
+    return int(said_at) + seconds
