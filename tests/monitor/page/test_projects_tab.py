@@ -22,7 +22,7 @@ def test_the_timeline_shows_who_did_what_and_follows_the_run(scratch, page, serv
 
     expect(timeline.get_by_role("listitem")).to_contain_text(
         [
-            "claude #11h 00mhit the wall · 2 files · 1 commit",
+            "claude #11h 00mhit a usage limit · 2 files · 1 commit",
             "codex #230mit exited with status 1",
             "the 5-hour window is at 96%",
             "claude #320mworking",

@@ -31,7 +31,7 @@ def test_without_the_server_it_says_so_keeps_counting_down_and_lets_a_window_res
     served.process.terminate()
 
     assert served.process.wait() == 0
-    expect(page.get_by_role("alert")).to_contain_text("Lost the server")
+    expect(page.get_by_role("alert")).to_contain_text("lost the server")
     expect(countdown).not_to_have_text(countdown.inner_text())
     page.clock.set_fixed_time(time.time() + 3700)
     expect(page.get_by_text("window has reset")).to_be_visible()

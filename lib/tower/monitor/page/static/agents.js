@@ -1,43 +1,53 @@
-// The Agents tab: what is running, what is installed, and what is not.
+// The Agents tab: the tools that are running, then those that are idle, then those that are not installed.
 
-import { empty, h, plural } from "./dom.js";
-import { span } from "./time.js";
+import { emptyCard, html, plural } from "./dom.js";
+import { formatDuration } from "./time.js";
 
-export function agentsView(get, now) {
-  const census = get("agents");
-  if (!census) return null;
-  const present = census.tools.filter((tool) => tool.installed || tool.sessions);
-  const absent = census.tools.filter((tool) => !present.includes(tool));
-  present.sort((one, other) => Math.sign(other.sessions) - Math.sign(one.sessions));
+export function agentsView(getData, now) {
+  const listing = getData("agents");
+  if (!listing) return null;
+  const running = listing.tools.filter((tool) => tool.sessions > 0);
+  const idle = listing.tools.filter((tool) => tool.sessions === 0 && tool.installed);
+  const missing = listing.tools.filter((tool) => tool.sessions === 0 && !tool.installed);
   return [
-    h("p", { class: "summary" }, census.summary),
-    present.length
-      ? h("ul", { class: "card rows" }, present.map((tool) => row(tool, now)))
-      : empty("No coding agent found", "Tower looks on the `PATH` that `tower serve` was started with."),
-    absent.length > 0 &&
-      h("p", { class: "quiet" }, `Not installed: ${absent.map((tool) => tool.title).join(", ")}.`),
+    html("p", { class: "summary" }, listing.summary),
+    toolList([...running, ...idle], now),
+    missingToolsNote(missing),
   ];
 }
 
-function row(tool, now) {
-  const count = plural(tool.sessions, "session");
-  return h(
-    "li",
-    {},
-    h(
-      "div",
-      { class: "heading" },
-      h("h2", {}, tool.title),
-      h("span", { class: tool.sessions ? "badge low" : "badge" }, tool.sessions ? count : "idle"),
-      !tool.installed && h("span", { class: "quiet small" }, "not on PATH"),
-    ),
-    tool.running.map((session) =>
-      h(
-        "p",
-        { class: "apart" },
-        h("span", { class: "path" }, session.folder ?? "?"),
-        h("span", { class: "quiet small" }, `for ${span(now - session.started_at)} · pid ${session.pid}`),
-      ),
-    ),
+function toolList(tools, now) {
+  if (tools.length === 0) {
+    return emptyCard("No coding agent found", "Tower looks on the `PATH` that `tower serve` was started with.");
+  }
+  const rows = tools.map((tool) => toolRow(tool, now));
+  return html("ul", { class: "card rows" }, rows);
+}
+
+function missingToolsNote(tools) {
+  if (tools.length === 0) return null;
+  const titles = tools.map((tool) => tool.title).join(", ");
+  return html("p", { class: "quiet" }, `Not installed: ${titles}.`);
+}
+
+function toolRow(tool, now) {
+  const heading = html("div", { class: "heading" }, html("h2", {}, tool.title), sessionsBadge(tool.sessions));
+  if (!tool.installed) heading.append(html("span", { class: "quiet small" }, "not on PATH"));
+  const sessionLines = tool.running.map((session) => sessionLine(session, now));
+  return html("li", {}, heading, sessionLines);
+}
+
+function sessionsBadge(count) {
+  if (count === 0) return html("span", { class: "badge" }, "idle");
+  return html("span", { class: "badge low" }, plural(count, "session"));
+}
+
+function sessionLine(session, now) {
+  const age = formatDuration(now - session.started_at);
+  return html(
+    "p",
+    { class: "apart" },
+    html("span", { class: "path" }, session.folder ?? "?"),
+    html("span", { class: "quiet small" }, `for ${age} · pid ${session.pid}`),
   );
 }

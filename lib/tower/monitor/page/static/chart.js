@@ -1,68 +1,104 @@
-// A window's history, from 0 to 100%, running on to its reset.
+// The chart of a quota window's history. It runs from 0 to 100%, and from the past to the window's next reset.
+//
+// A point is `{ at, percent }`. The drawing is 100 units high, so a point's y is `100 - percent`.
 
-import { h, svg } from "./dom.js";
-import { DAY, clock, span } from "./time.js";
+import { html, svg } from "./dom.js";
+import { DAY, MINUTE, formatDuration, formatMoment } from "./time.js";
 
 const WIDTH = 1000;
-const JITTER = 2; // Parallel sessions report out of order, so a small fall is no reset.
+const HOVER_WIDTH = 8;
+const LARGEST_FALL_WITHOUT_RESET = 2; // Parallel sessions report out of order, so use can seem to fall a little.
 
-export function chart(past, window, now) {
-  const minute = now - (now % 60); // So that the drawing is not replaced every second.
-  const [from, to] = [minute - past.span, Math.max(minute + 60, window.resets_at ?? 0)];
-  const x = (at) => (((Math.max(at, from) - from) / (to - from)) * WIDTH).toFixed(1);
-  const place = ([at, percent]) => `${x(at)},${100 - percent}`;
-  const present = window.used_percent === null || window.stale ? [] : [[minute + 60, window.used_percent]];
-  const period = past.span > DAY ? `${past.span / DAY} days` : "24 hours";
-  const peak = Math.floor(Math.max(...[...past.points, ...present].map(([, percent]) => percent)));
+export function historyChart(series, quotaWindow, now) {
+  const thisMinute = now - (now % MINUTE); // Rounded, so that the drawing does not change every second.
+  const nextMinute = thisMinute + MINUTE;
+  const axis = { start: thisMinute - series.span, end: Math.max(nextMinute, quotaWindow.resets_at ?? 0) };
 
-  return h(
-    "figure",
-    { class: "chart" },
-    svg(
-      "svg",
-      {
-        viewBox: `0 0 ${WIDTH} 100`,
-        preserveAspectRatio: "none",
-        role: "img",
-        "aria-label": `${window.label} use over the last ${period}, peaking at ${peak}%`,
-      },
-      svg("path", { class: "grid", d: `M0,0H${WIDTH}M0,50H${WIDTH}M0,100H${WIDTH}` }),
-      svg("rect", { class: "future", x: x(minute), width: WIDTH - x(minute), height: 100 }),
-      climbs([...past.points, ...present], past.lasts).map((points) => {
-        const line = [points[0], ...points].map(place).join("L"); // A lone point still shows, as a dot.
-        return [
-          svg("path", { class: "area", d: `M${x(points[0][0])},100L${line}V100Z` }),
-          svg("path", { class: "line", d: `M${line}` }),
-        ];
-      }),
-      window.full_by &&
-        svg("path", { class: "line pace", d: `M${place([minute, window.used_percent])}L${x(window.full_by)},0` }),
-      past.points.map(([at, percent]) =>
-        svg(
-          "rect",
-          { class: "spot", x: x(at) - 4, width: 8, height: 100 },
-          svg("title", {}, `${clock(at, now)}: ${Math.floor(percent)}%`),
-        ),
-      ),
-    ),
-    h(
-      "figcaption",
-      { class: "quiet small" },
-      h("span", {}, `${period} ago`),
-      h("span", {}, `peak ${peak}%`),
-      h("span", {}, window.resets_at ? `reset, in ${span(to - now)}` : "now"),
-    ),
+  const recorded = series.points.map(([at, percent]) => ({ at, percent }));
+  const points = [...recorded];
+  if (quotaWindow.used_percent !== null && !quotaWindow.stale) {
+    points.push({ at: nextMinute, percent: quotaWindow.used_percent });
+  }
+  const peak = Math.floor(Math.max(...points.map((point) => point.percent)));
+  const period = series.span > DAY ? `${series.span / DAY} days` : "24 hours";
+
+  const drawing = svg(
+    "svg",
+    {
+      viewBox: `0 0 ${WIDTH} 100`,
+      preserveAspectRatio: "none",
+      role: "img",
+      "aria-label": `${quotaWindow.label} use over the last ${period}, peaking at ${peak}%`,
+    },
+    svg("path", { class: "grid", d: `M0,0H${WIDTH}M0,50H${WIDTH}M0,100H${WIDTH}` }),
+    svg("rect", { class: "future", x: xOf(thisMinute, axis), width: WIDTH - xOf(thisMinute, axis), height: 100 }),
+    splitIntoStepLines(points, series.lasts).map((line) => filledLine(line, axis)),
+    forecastLine(quotaWindow, thisMinute, axis),
+    recorded.map((point) => hoverTarget(point, axis, now)),
   );
+  const caption = html(
+    "figcaption",
+    { class: "quiet small" },
+    html("span", {}, `${period} ago`),
+    html("span", {}, `peak ${peak}%`),
+    html("span", {}, quotaWindow.resets_at ? `reset, in ${formatDuration(axis.end - now)}` : "now"),
+  );
+  return html("figure", { class: "chart" }, drawing, caption);
 }
 
-/** The line breaks at a reset, and where nothing was seen for a whole window. */
-function climbs(points, lasts) {
-  const found = [];
-  points.forEach(([at, percent], n) => {
-    const [lastAt, lastPercent] = points[n - 1] ?? [-Infinity, 0];
-    if (percent < lastPercent - JITTER || at - lastAt > lasts) found.push([]);
-    else found.at(-1).push([at, lastPercent]);
-    found.at(-1).push([at, percent]);
-  });
-  return found;
+function xOf(moment, axis) {
+  const fraction = Math.max(0, moment - axis.start) / (axis.end - axis.start);
+  return Number((fraction * WIDTH).toFixed(1));
+}
+
+function coordinatesOf(point, axis) {
+  return `${xOf(point.at, axis)},${100 - point.percent}`;
+}
+
+/**
+ * Return the points as lines that stay level until each new point.
+ *
+ * A new line starts at each reset, and wherever nothing was recorded for a whole window.
+ */
+function splitIntoStepLines(points, windowLength) {
+  const lines = [];
+  let previous = null;
+  for (const point of points) {
+    if (previous !== null && isSameWindow(previous, point, windowLength)) {
+      lines.at(-1).push({ at: point.at, percent: previous.percent }, point);
+    } else {
+      lines.push([point]);
+    }
+    previous = point;
+  }
+  return lines;
+}
+
+function isSameWindow(earlier, later, windowLength) {
+  const fall = earlier.percent - later.percent;
+  const gap = later.at - earlier.at;
+  return fall <= LARGEST_FALL_WITHOUT_RESET && gap <= windowLength;
+}
+
+function filledLine(points, axis) {
+  const [first] = points;
+  // The first point is doubled, so that a line of one point still shows as a dot.
+  const path = [first, ...points].map((point) => coordinatesOf(point, axis)).join("L");
+  return [
+    svg("path", { class: "area", d: `M${xOf(first.at, axis)},100L${path}V100Z` }),
+    svg("path", { class: "line", d: `M${path}` }),
+  ];
+}
+
+function forecastLine(quotaWindow, startsAt, axis) {
+  if (!quotaWindow.full_by) return null;
+  const present = coordinatesOf({ at: startsAt, percent: quotaWindow.used_percent }, axis);
+  const full = coordinatesOf({ at: quotaWindow.full_by, percent: 100 }, axis);
+  return svg("path", { class: "line pace", d: `M${present}L${full}` });
+}
+
+function hoverTarget(point, axis, now) {
+  const left = xOf(point.at, axis) - HOVER_WIDTH / 2;
+  const tooltip = svg("title", {}, `${formatMoment(point.at, now)}: ${Math.floor(point.percent)}%`);
+  return svg("rect", { class: "spot", x: left, width: HOVER_WIDTH, height: 100 }, tooltip);
 }

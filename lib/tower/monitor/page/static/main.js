@@ -1,66 +1,105 @@
-// The page is drawn afresh every second, from the address and from what the server last said.
+// The page is drawn afresh every second, from the address and from what the server last answered.
+//
+// The address ends in `#TAB` or `#TAB/DETAIL`. Each tab has a view: a function of `(getData, now, detail)` that
+// returns the tab's elements, or null while its data is loading. `getData(route)` never waits: see feeds.js.
 
 import { agentsView } from "./agents.js";
-import { h, prose, show } from "./dom.js";
-import { feed } from "./feeds.js";
+import { html, setChildren, withCodeSpans } from "./dom.js";
+import { getFeed } from "./feeds.js";
 import { projectsView } from "./projects.js";
-import { clock } from "./time.js";
-import { headline, usageView } from "./usage.js";
+import { formatMoment } from "./time.js";
+import { browserTabTitle, usageView } from "./usage.js";
 
+const REDRAW_MS = 1000;
 const REFRESH_MS = 3000;
+const SLOWDOWN_WHILE_HIDDEN = 10;
 const VIEWS = { usage: usageView, agents: agentsView, projects: projectsView };
+
 const tabs = [...document.querySelectorAll("[role=tab]")];
-const byId = (id) => document.getElementById(id);
+const viewPanel = document.getElementById("view");
+const errorBanner = document.getElementById("error");
+const connectionStatus = document.getElementById("connection");
 
 function draw() {
-  const [wanted, detail] = location.hash.slice(1).split("/");
-  const name = Object.hasOwn(VIEWS, wanted) ? wanted : "usage";
+  const [requestedTab, detail] = location.hash.slice(1).split("/");
+  const tabName = Object.hasOwn(VIEWS, requestedTab) ? requestedTab : "usage";
   const now = Date.now() / 1000;
-  const used = [];
-  const get = (route, everyMs = REFRESH_MS) => {
-    used.push(feed(route, document.hidden ? 10 * everyMs : everyMs, draw));
-    return used.at(-1).data;
-  };
 
-  document.title = headline(get("usage"), now);
-  const view = VIEWS[name](get, now, detail);
-  const failing = used.find((it) => it.trouble);
-  show(byId("view"), view ?? (!failing && h("p", { class: "quiet" }, "Loading…")));
-  drawTabs(name);
-  drawConnection(failing, now);
-}
-
-function drawTabs(name) {
-  for (const tab of tabs) {
-    const selected = tab.id === `tab-${name}`;
-    tab.setAttribute("aria-selected", selected);
-    tab.tabIndex = selected ? 0 : -1;
+  const feedsUsed = [];
+  function getData(route, refreshMs = REFRESH_MS) {
+    const slowdown = document.hidden ? SLOWDOWN_WHILE_HIDDEN : 1;
+    const feed = getFeed(route, refreshMs * slowdown, draw);
+    feedsUsed.push(feed);
+    return feed.data;
   }
-  byId("view").setAttribute("aria-labelledby", `tab-${name}`);
+
+  const usage = getData("usage");
+  const content = VIEWS[tabName](getData, now, detail);
+  const failedFeed = feedsUsed.find((feed) => feed.error);
+
+  if (content === null && !failedFeed) {
+    setChildren(viewPanel, html("p", { class: "quiet" }, "Loading…"));
+  } else {
+    setChildren(viewPanel, content);
+  }
+  document.title = failedFeed ? "Not updating · Tower" : browserTabTitle(usage, now);
+  markSelectedTab(tabName);
+  drawConnection(failedFeed, now);
 }
 
-function drawConnection(failing, now) {
-  const since = failing?.heardAt && ` What you see is from ${clock(failing.heardAt, now)}.`;
-  show(byId("trouble"), failing && h("p", {}, prose(failing.trouble), since));
-  show(byId("pulse"), failing ? "Not updating" : "Live");
-  document.body.classList.toggle("cut-off", Boolean(failing));
-  if (failing) document.title = "Not updating · Tower";
+function markSelectedTab(tabName) {
+  for (const tab of tabs) {
+    const isSelected = tab.id === `tab-${tabName}`;
+    tab.setAttribute("aria-selected", isSelected);
+    tab.tabIndex = isSelected ? 0 : -1;
+  }
+  viewPanel.setAttribute("aria-labelledby", `tab-${tabName}`);
 }
 
-function moveBetweenTabs(event) {
-  const at = tabs.indexOf(event.target);
-  const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % tabs.length, Home: 0, End: -1, " ": at }[event.key];
-  if (to === undefined || event.altKey || event.metaKey) return;
+function drawConnection(failedFeed, now) {
+  setChildren(errorBanner, failedFeed ? errorMessage(failedFeed, now) : null);
+  setChildren(connectionStatus, failedFeed ? "Not updating" : "Live");
+  document.body.classList.toggle("disconnected", Boolean(failedFeed));
+}
+
+function errorMessage(feed, now) {
+  const message = html("p", {}, withCodeSpans(feed.error));
+  if (feed.receivedAt) message.append(` What you see is from ${formatMoment(feed.receivedAt, now)}.`);
+  return message;
+}
+
+/** Return the tab that a key selects, or null if the key does something else. */
+function tabForKey(key, focusedTab) {
+  const index = tabs.indexOf(focusedTab);
+  switch (key) {
+    case "ArrowLeft":
+      return tabs[(index + tabs.length - 1) % tabs.length];
+    case "ArrowRight":
+      return tabs[(index + 1) % tabs.length];
+    case "Home":
+      return tabs[0];
+    case "End":
+      return tabs.at(-1);
+    case " ":
+      return focusedTab;
+    default:
+      return null;
+  }
+}
+
+function selectTabByKey(event) {
+  const tab = tabForKey(event.key, event.target);
+  if (tab === null || event.altKey || event.metaKey) return;
   event.preventDefault();
-  tabs.at(to).focus();
-  tabs.at(to).click();
+  tab.focus();
+  tab.click();
 }
 
-for (const tab of tabs) tab.addEventListener("keydown", moveBetweenTabs);
+for (const tab of tabs) tab.addEventListener("keydown", selectTabByKey);
 addEventListener("hashchange", () => {
   draw();
   scrollTo(0, 0);
 });
 document.addEventListener("visibilitychange", draw);
-setInterval(draw, 1000);
+setInterval(draw, REDRAW_MS);
 draw();

@@ -1,68 +1,105 @@
-// One project: how its run stands, the timeline, the rest of the report, and the handoff.
+// One project: the state of its run, the timeline, the rest of the report, and the handoff.
 
-import { h, prose } from "./dom.js";
-import { clock, span } from "./time.js";
+import { html, withCodeSpans } from "./dom.js";
+import { formatDuration, formatMoment } from "./time.js";
 import { timeline } from "./timeline.js";
 
-const TONES = { working: "accent", waiting: "raised", blocked: "high", stopped: "unknown", done: "low" };
-const BOXES = { open: "○", parked: "◐", closed: "✓" };
-
-export function stateBadge({ state, waiting_until: until }, now) {
-  return h("span", { class: `badge ${TONES[state] ?? "critical"}` }, state, until && ` until ${clock(until, now)}`);
-}
+// A tone is a class in page.css that gives an element its colour.
+const TONE_BY_STATE = { working: "accent", waiting: "raised", blocked: "high", stopped: "unknown", done: "low" };
+const CHECKLIST_SYMBOLS = { open: "○", parked: "◐", closed: "✓" };
 
 export function projectView(project, now) {
   const { report, handoff } = project;
   return [
-    overview(project, now),
-    section("Timeline", timeline(report, now) ?? h("p", { class: "quiet" }, "No session has started.")),
-    h(
+    reportCard(project, now),
+    card("Timeline", timeline(report, now) ?? html("p", { class: "quiet" }, "No session has started.")),
+    html(
       "div",
       { class: "columns" },
-      list("Checklist", report.checklist.map(item)),
-      list("Commits", report.commits.map(literal)),
-      list("Files changed", report.files.map(literal)),
+      listCard("Checklist", report.checklist.map(checklistItem)),
+      listCard("Commits", report.commits.map(monospaceItem)),
+      listCard("Files changed", report.files.map(monospaceItem)),
     ),
-    section("Handoff", handoff ? h("pre", {}, handoff) : h("p", { class: "quiet" }, "None has been written.")),
+    card("Handoff", handoff ? html("pre", {}, handoff) : html("p", { class: "quiet" }, "None has been written.")),
   ];
 }
 
-function overview(project, now) {
+export function stateBadge(project, now) {
+  let label = project.state;
+  if (project.waiting_until) label += ` until ${formatMoment(project.waiting_until, now)}`;
+  return html("span", { class: `badge ${toneOf(project)}` }, label);
+}
+
+/** Return a line that says why part of the project cannot be read, or null. */
+export function problemNote(project) {
+  return project.problem ? html("p", { class: "problem small" }, project.problem) : null;
+}
+
+function toneOf(project) {
+  return TONE_BY_STATE[project.state] ?? "critical";
+}
+
+function reportCard(project, now) {
   const { report } = project;
-  return h(
-    "section",
-    { class: "card", "aria-label": "Report" },
-    h("div", { class: "heading" }, h("h2", {}, project.name), stateBadge(project, now)),
-    project.problem && h("p", { class: "problem small" }, project.problem),
-    h("p", { class: "written scrolls" }, report.task),
-    report.why && h("p", { class: `callout written ${TONES[project.state] ?? "critical"}` }, prose(report.why)),
-    report.questions && advice("Questions for you", h("p", { class: "written" }, report.questions)),
-    report.denials.length > 0 &&
-      advice(
-        "Permission was denied",
-        report.denials.map(({ what, remedy }) => h("p", {}, what, h("br", {}), h("code", {}, remedy))),
-      ),
-    report.carry_on && h("p", {}, "To carry on: ", h("code", {}, report.carry_on)),
-    figures(report),
-  );
+  const parts = [
+    html("div", { class: "heading" }, html("h2", {}, project.name), stateBadge(project, now)),
+    problemNote(project),
+    html("p", { class: "written scrolls" }, report.task),
+  ];
+  if (report.why) {
+    parts.push(html("p", { class: `callout written ${toneOf(project)}` }, withCodeSpans(report.why)));
+  }
+  if (report.questions) {
+    parts.push(callout("Questions for you", html("p", { class: "written" }, report.questions)));
+  }
+  if (report.denials.length > 0) {
+    parts.push(callout("Permission was denied", report.denials.map(denialLine)));
+  }
+  if (report.carry_on) {
+    parts.push(html("p", {}, "To continue, run ", html("code", {}, report.carry_on)));
+  }
+  parts.push(totals(report));
+  return html("section", { class: "card", "aria-label": "Report" }, parts);
 }
 
-function figures({ sessions, commits, worked_seconds: worked, waited_seconds: waited }) {
-  const cost = sessions.reduce((sum, session) => sum + (session.cost_usd ?? 0), 0);
-  const shown = { Worked: span(worked), Waited: span(waited), Sessions: sessions.length, Commits: commits.length };
-  if (cost) shown["Cost at API prices"] = `$${cost.toFixed(2)}`;
-  const figure = ([name, value]) => h("div", {}, h("dt", { class: "label" }, name), h("dd", {}, value));
-  return h("dl", { class: "figures" }, Object.entries(shown).map(figure));
+function denialLine(denial) {
+  return html("p", {}, denial.what, html("br", {}), html("code", {}, denial.remedy));
 }
 
-const advice = (title, body) => h("div", { class: "callout high" }, h("h3", {}, title), body);
+function totals(report) {
+  const figures = [
+    labelledFigure("Worked", formatDuration(report.worked_seconds)),
+    labelledFigure("Waited", formatDuration(report.waited_seconds)),
+    labelledFigure("Sessions", report.sessions.length),
+    labelledFigure("Commits", report.commits.length),
+  ];
+  const cost = report.sessions.reduce((sum, session) => sum + (session.cost_usd ?? 0), 0);
+  if (cost > 0) figures.push(labelledFigure("Cost at API prices", `$${cost.toFixed(2)}`));
+  return html("dl", { class: "figures" }, figures);
+}
 
-const section = (title, body) => h("section", { class: "card", "aria-label": title }, h("h2", {}, title), body);
+function labelledFigure(label, value) {
+  return html("div", {}, html("dt", { class: "label" }, label), html("dd", {}, value));
+}
 
-const list = (title, items) =>
-  items.length > 0 && section(title, h("ul", { class: "plain scrolls", tabindex: 0 }, items));
+function callout(title, body) {
+  return html("div", { class: "callout high" }, html("h3", {}, title), body);
+}
 
-const literal = (text) => h("li", { class: "path" }, text);
+function card(title, body) {
+  return html("section", { class: "card", "aria-label": title }, html("h2", {}, title), body);
+}
 
-const item = ({ state, text }) =>
-  h("li", { class: `item ${state}` }, h("span", { role: "img", "aria-label": state }, BOXES[state]), text);
+function listCard(title, items) {
+  if (items.length === 0) return null;
+  return card(title, html("ul", { class: "plain scrolls", tabindex: 0 }, items));
+}
+
+function monospaceItem(text) {
+  return html("li", { class: "path" }, text);
+}
+
+function checklistItem({ state, text }) {
+  const symbol = html("span", { role: "img", "aria-label": state }, CHECKLIST_SYMBOLS[state]);
+  return html("li", { class: `item ${state}` }, symbol, text);
+}

@@ -1,31 +1,41 @@
-// Moments are epoch seconds.
+// Formatting times. A moment is in epoch seconds, and a duration is in seconds.
 
 export const MINUTE = 60;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-const two = (number) => String(Math.floor(number)).padStart(2, "0");
+const TIME_FORMAT = new Intl.DateTimeFormat("en-GB", { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const DATE_FORMAT = new Intl.DateTimeFormat("en-GB", { weekday: "short", day: "numeric", month: "short" });
 
-/** `45s`, `12m`, `1h 12m` or `2d 3h`. */
-export function span(seconds) {
-  const whole = Math.max(0, Math.floor(seconds));
-  if (whole < MINUTE) return `${whole}s`;
-  if (whole < HOUR) return `${Math.floor(whole / MINUTE)}m`;
-  if (whole < DAY) return `${Math.floor(whole / HOUR)}h ${two((whole % HOUR) / MINUTE)}m`;
-  return `${Math.floor(whole / DAY)}d ${Math.floor((whole % DAY) / HOUR)}h`;
+/** Return `45s`, `12m`, `1h 12m` or `2d 3h`. */
+export function formatDuration(duration) {
+  const seconds = Math.max(0, Math.floor(duration));
+  if (seconds < MINUTE) return `${seconds}s`;
+  if (seconds < HOUR) return `${Math.floor(seconds / MINUTE)}m`;
+  if (seconds < DAY) return `${Math.floor(seconds / HOUR)}h ${twoDigits((seconds % HOUR) / MINUTE)}m`;
+  return `${Math.floor(seconds / DAY)}d ${Math.floor((seconds % DAY) / HOUR)}h`;
 }
 
-/** With the seconds, on the last day. */
-export const countdown = (seconds) =>
-  seconds >= MINUTE && seconds < DAY ? `${span(seconds)} ${two(seconds % MINUTE)}s` : span(seconds);
+/** Return a duration that includes the seconds if it is under a day: `1h 12m 05s`. */
+export function formatCountdown(duration) {
+  if (duration < MINUTE || duration >= DAY) return formatDuration(duration);
+  return `${formatDuration(duration)} ${twoDigits(duration % MINUTE)}s`;
+}
 
-const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-const DATE = { weekday: "short", day: "numeric", month: "short" };
-const timeOnly = new Intl.DateTimeFormat("en-GB", TIME);
-const dateOnly = new Intl.DateTimeFormat("en-GB", DATE);
+export function formatTime(moment) {
+  return TIME_FORMAT.format(moment * 1000);
+}
 
-export const time = (at) => timeOnly.format(at * 1000);
-export const date = (at) => dateOnly.format(at * 1000);
+export function formatDate(moment) {
+  return DATE_FORMAT.format(moment * 1000);
+}
 
-/** With the day, when the time alone could mean another. */
-export const clock = (at, now) => (Math.abs(at - now) < 12 * HOUR ? time(at) : `${date(at)} ${time(at)}`);
+/** Return the time of day, with the date if the time alone could mean another day. */
+export function formatMoment(moment, now) {
+  if (Math.abs(moment - now) < 12 * HOUR) return formatTime(moment);
+  return `${formatDate(moment)} ${formatTime(moment)}`;
+}
+
+function twoDigits(number) {
+  return String(Math.floor(number)).padStart(2, "0");
+}

@@ -1,130 +1,183 @@
-// A run's sessions and waits: drawn with a lane for each agent, then listed.
+// A run's timeline. Each session and each wait is a period. Periods that follow closely make a stretch, which is
+// drawn as bars, with a lane for each agent and one for the waits, and then listed. The latest stretch comes first.
 
-import { h, plural, svg } from "./dom.js";
-import { DAY, HOUR, MINUTE, clock, date, span, time } from "./time.js";
+import { html, plural, svg } from "./dom.js";
+import { DAY, HOUR, MINUTE, formatDate, formatDuration, formatMoment, formatTime } from "./time.js";
 
-const WAITING = "waiting";
-const AGENT_TONES = ["accent", "second", "low"];
-const NEW_NIGHT = 3 * HOUR; // A run that is resumed after this long gets a drawing of its own.
-const TICKS = [1, 2, 5, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * MINUTE);
-const TICK_ROOM = 90; // Pixels of the window for each.
-const ENDINGS = {
+const WAITING_LANE = "waiting";
+const AGENT_TONES = ["accent", "second", "low"]; // Classes in page.css that give an element its colour.
+const GAP_BETWEEN_STRETCHES = 3 * HOUR;
+
+const TICK_INTERVALS = [1, 2, 5, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * MINUTE);
+const PIXELS_PER_TICK = 90;
+const MAX_PAGE_WIDTH = 1080; // As in page.css.
+
+const ENDING_LABELS = {
   clean: "ended",
   quota: "paused for quota",
   context: "context full",
-  wall: "hit the wall",
+  wall: "hit a usage limit",
   fault: "failed",
   idle: "went idle",
   crash: "crashed",
   cut: "cut short",
 };
-const BAD_ENDINGS = ["fault", "idle", "crash", "died"];
+const FAILED_ENDINGS = ["fault", "idle", "crash", "died"];
 
+/** Return the timeline's elements, or null if nothing has happened yet. */
 export function timeline({ sessions, waits }, now) {
   const agents = [...new Set(sessions.map((session) => session.agent))];
-  const tone = (agent) => AGENT_TONES[agents.indexOf(agent) % AGENT_TONES.length];
-  const spells = [
-    ...sessions.map((session) => ofSession(session, tone(session.agent), now)),
-    ...waits.map((wait) => ofWait(wait, now)),
-  ].sort((one, other) => one.from - other.from);
-  if (!spells.length) return null;
-  return nights(spells)
-    .reverse()
-    .map((night) => [
-      h("h3", {}, `${date(night[0].from)}, from ${time(night[0].from)}`),
-      drawing(night, [...agents, WAITING]),
-      h("ol", { class: "spells plain" }, night.map(line)),
-    ]);
+  const toneOf = (agent) => AGENT_TONES[agents.indexOf(agent) % AGENT_TONES.length];
+  const periods = [
+    ...sessions.map((session) => sessionPeriod(session, toneOf(session.agent), now)),
+    ...waits.map((wait) => waitPeriod(wait, now)),
+  ];
+  if (periods.length === 0) return null;
+
+  periods.sort((one, other) => one.start - other.start);
+  const lanes = [...agents, WAITING_LANE];
+  const latestFirst = splitIntoStretches(periods).reverse();
+  return latestFirst.map((stretch) => stretchSection(stretch, lanes));
 }
 
-function ofSession(session, tone, now) {
-  const { ending, why, signal, check_passed: passed, files, commits } = session;
-  const said = [
-    ending === null ? "working" : why || (ENDINGS[ending] ?? ending),
-    signal,
-    passed !== null && (passed ? "check passed" : "check failed"),
-    files.length && plural(files.length, "file"),
-    commits.length && plural(commits.length, "commit"),
-  ];
+function sessionPeriod(session, tone, now) {
   return {
     lane: session.agent,
     title: `${session.agent} #${session.number}`,
+    description: describeSession(session),
     tone,
-    bad: BAD_ENDINGS.includes(ending),
-    from: session.started_at,
-    to: session.ended_at ?? now,
-    said: joined(said),
+    hasFailed: FAILED_ENDINGS.includes(session.ending),
+    start: session.started_at,
+    end: session.ended_at ?? now,
+    plannedEnd: null,
   };
 }
 
-function ofWait({ started_at: from, ended_at: to, until, why }, now) {
-  const planned = to === null && until > now ? until : null;
-  const said = joined([why, planned && `until ${clock(planned, now)}, in ${span(planned - now)}`]);
-  return { lane: WAITING, title: "wait", tone: "unknown", from, to: to ?? now, planned, said };
+function describeSession(session) {
+  const facts = [describeEnding(session), session.signal];
+  if (session.check_passed !== null) facts.push(session.check_passed ? "check passed" : "check failed");
+  if (session.files.length > 0) facts.push(plural(session.files.length, "file"));
+  if (session.commits.length > 0) facts.push(plural(session.commits.length, "commit"));
+  return joinFacts(facts);
 }
 
-const joined = (parts) => parts.filter(Boolean).join(" · ");
-
-function nights(spells) {
-  const found = [];
-  spells.forEach((spell, n) => {
-    if (n === 0 || spell.from - spells[n - 1].to > NEW_NIGHT) found.push([]);
-    found.at(-1).push(spell);
-  });
-  return found;
+function describeEnding(session) {
+  if (session.ending === null) return "working";
+  if (session.why) return session.why;
+  return ENDING_LABELS[session.ending] ?? session.ending;
 }
 
-function drawing(night, lanes) {
-  const from = night[0].from;
-  const to = Math.max(from + MINUTE, night.at(-1).planned ?? night.at(-1).to);
-  const share = (seconds) => `${((100 * Math.max(0, seconds)) / (to - from)).toFixed(2)}%`;
-  const bar = (start, end, kind, hint) =>
-    svg("rect", { class: kind, x: share(start - from), width: share(end - start) }, svg("title", {}, hint));
-  const bars = (spell) => [
-    bar(spell.from, spell.to, spell.bad ? "critical" : spell.tone, `${spell.title}: ${spell.said}`),
-    spell.planned && bar(spell.to, spell.planned, "unknown planned", spell.said),
+function waitPeriod(wait, now) {
+  const isStillWaiting = wait.ended_at === null && wait.until > now;
+  const facts = [wait.why];
+  if (isStillWaiting) facts.push(`until ${formatMoment(wait.until, now)}, in ${formatDuration(wait.until - now)}`);
+  return {
+    lane: WAITING_LANE,
+    title: "wait",
+    description: joinFacts(facts),
+    tone: "unknown",
+    hasFailed: false,
+    start: wait.started_at,
+    end: wait.ended_at ?? now,
+    plannedEnd: isStillWaiting ? wait.until : null,
+  };
+}
+
+function joinFacts(facts) {
+  return facts.filter(Boolean).join(" · ");
+}
+
+/** Group the periods so that a run which was resumed much later gets a new drawing. */
+function splitIntoStretches(periods) {
+  const stretches = [];
+  let previous = null;
+  for (const period of periods) {
+    if (previous === null || period.start - previous.end > GAP_BETWEEN_STRETCHES) stretches.push([]);
+    stretches.at(-1).push(period);
+    previous = period;
+  }
+  return stretches;
+}
+
+function stretchSection(periods, lanes) {
+  const { start } = periods[0];
+  return [
+    html("h3", {}, `${formatDate(start)}, from ${formatTime(start)}`),
+    stretchDrawing(periods, lanes),
+    html("ol", { class: "periods plain" }, periods.map(periodLine)),
   ];
-  const marks = ticks(from, to).map(([at, label]) => ({ x: share(at - from), label }));
-  const grid = () => marks.map(({ x }) => svg("line", { x1: x, x2: x, y1: 0, y2: "100%" }));
-  return h(
+}
+
+function stretchDrawing(periods, lanes) {
+  const { start } = periods[0];
+  const last = periods.at(-1);
+  const axis = { start, end: Math.max(start + MINUTE, last.plannedEnd ?? last.end) };
+  const ticks = chooseTicks(axis);
+  const tickLabels = ticks.map((tick) => svg("text", { x: tick.x, y: 12 }, tick.label));
+  return html(
     "div",
     { class: "timeline" },
-    lanes.map((lane) => {
-      const own = night.filter((spell) => spell.lane === lane);
-      const total = span(own.reduce((sum, spell) => sum + spell.to - spell.from, 0));
-      return (
-        own.length > 0 && [
-          h("p", { class: "small" }, h("strong", {}, lane), " ", h("span", { class: "quiet" }, total)),
-          svg("svg", { class: "lane", role: "img", "aria-label": `${lane}: ${total}` }, grid(), own.map(bars)),
-        ]
-      );
-    }),
-    svg(
-      "svg",
-      { class: "axis", "aria-hidden": true },
-      marks.map(({ x, label }) => svg("text", { x, y: 12 }, label)),
-    ),
+    lanes.map((lane) => laneRow(lane, periods, axis, ticks)),
+    svg("svg", { class: "axis", "aria-hidden": true }, tickLabels),
   );
 }
 
-/** Round local times, each with its label. */
-function ticks(from, to) {
-  const least = (to - from) / (Math.min(innerWidth, 1080) / TICK_ROOM);
-  const step = TICKS.find((it) => it >= least) ?? Math.ceil(least / DAY) * DAY;
-  const offset = new Date(from * 1000).getTimezoneOffset() * MINUTE;
-  const found = [];
-  for (let at = Math.ceil((from - offset) / step) * step + offset; at <= to; at += step) {
-    found.push([at, step < DAY ? time(at) : date(at)]);
+/** Return a lane's label and its bars, or null if it has no period in this stretch. */
+function laneRow(lane, allPeriods, axis, ticks) {
+  const periods = allPeriods.filter((period) => period.lane === lane);
+  if (periods.length === 0) return null;
+  const total = formatDuration(periods.reduce((sum, period) => sum + period.end - period.start, 0));
+  const gridLines = ticks.map((tick) => svg("line", { x1: tick.x, x2: tick.x, y1: 0, y2: "100%" }));
+  const bars = periods.map((period) => periodBars(period, axis));
+  return [
+    html("p", { class: "small" }, html("strong", {}, lane), " ", html("span", { class: "quiet" }, total)),
+    svg("svg", { class: "lane", role: "img", "aria-label": `${lane}: ${total}` }, gridLines, bars),
+  ];
+}
+
+/** Return a bar for the period so far and, if it is a wait in progress, a paler bar for the rest. */
+function periodBars(period, axis) {
+  const tone = period.hasFailed ? "critical" : period.tone;
+  const bars = [bar(period.start, period.end, axis, tone, `${period.title}: ${period.description}`)];
+  if (period.plannedEnd) bars.push(bar(period.end, period.plannedEnd, axis, "unknown planned", period.description));
+  return bars;
+}
+
+function bar(start, end, axis, classes, tooltip) {
+  const position = { x: shareOfAxis(start - axis.start, axis), width: shareOfAxis(end - start, axis) };
+  return svg("rect", { class: classes, ...position }, svg("title", {}, tooltip));
+}
+
+/** Return a duration as a percentage of the axis, such as `12.50%`. */
+function shareOfAxis(duration, axis) {
+  const percent = (100 * Math.max(0, duration)) / (axis.end - axis.start);
+  return `${percent.toFixed(2)}%`;
+}
+
+/** Return as many ticks as fit, each at a round local time, as `{ x, label }`. */
+function chooseTicks(axis) {
+  const mostTicks = Math.min(innerWidth, MAX_PAGE_WIDTH) / PIXELS_PER_TICK;
+  const shortestInterval = (axis.end - axis.start) / mostTicks;
+  const wholeDays = Math.ceil(shortestInterval / DAY) * DAY;
+  const interval = TICK_INTERVALS.find((candidate) => candidate >= shortestInterval) ?? wholeDays;
+
+  const zoneOffset = new Date(axis.start * 1000).getTimezoneOffset() * MINUTE;
+  const firstTick = Math.ceil((axis.start - zoneOffset) / interval) * interval + zoneOffset;
+  const formatLabel = interval < DAY ? formatTime : formatDate;
+  const ticks = [];
+  for (let moment = firstTick; moment <= axis.end; moment += interval) {
+    ticks.push({ x: shareOfAxis(moment - axis.start, axis), label: formatLabel(moment) });
   }
-  return found;
+  return ticks;
 }
 
-const line = ({ from, to, title, tone, bad, said }) =>
-  h(
+function periodLine(period) {
+  return html(
     "li",
-    { class: tone },
-    h("span", { class: "quiet" }, time(from)),
-    h("strong", {}, title),
-    h("span", { class: "quiet" }, span(to - from)),
-    h("span", { class: bad ? "problem" : null }, said),
+    { class: period.tone },
+    html("span", { class: "quiet" }, formatTime(period.start)),
+    html("strong", {}, period.title),
+    html("span", { class: "quiet" }, formatDuration(period.end - period.start)),
+    html("span", { class: period.hasFailed ? "problem" : null }, period.description),
   );
+}

@@ -1,106 +1,156 @@
-// The Usage Limits tab: a card for each account, with a gauge and a chart for each window.
+// The Usage Limits tab: a card for each account, with a gauge and a chart for each quota window.
 
-import { chart } from "./chart.js";
-import { h, prose, svg } from "./dom.js";
-import { clock, countdown } from "./time.js";
+import { historyChart } from "./chart.js";
+import { html, svg, withCodeSpans } from "./dom.js";
+import { formatCountdown, formatMoment } from "./time.js";
 
-const HISTORY_MS = 20_000;
+const HISTORY_REFRESH_MS = 20_000;
+const MAIN_POOL = null;
+
+// A circle that starts at the top and is 100 units round, so that a dash of N units shows N%.
 const RING = { cx: 50, cy: 50, r: 43, pathLength: 100, transform: "rotate(-90 50 50)" };
+const GAUGE = { class: "gauge", viewBox: "0 0 100 100" };
+const CENTRE = { x: 50, y: 50 };
 
-export function usageView(get, now) {
-  const usage = get("usage");
-  const history = get("history", HISTORY_MS)?.series ?? [];
+export function usageView(getData, now) {
+  const usage = getData("usage");
+  const history = getData("history", HISTORY_REFRESH_MS);
   if (!usage) return null;
+  const allSeries = history?.series ?? [];
   return [
-    usage.accounts.map((account) => card(account, history, now)),
-    usage.notes.map((note) => h("p", { class: "quiet small" }, note)),
+    usage.accounts.map((account) => accountCard(account, allSeries, now)),
+    usage.notes.map((note) => html("p", { class: "quiet small" }, note)),
   ];
 }
 
-/** For the browser's tab: the first account that has figures. */
-export function headline(usage, now) {
+/**
+ * Return a title such as `Claude 23% · fable 97% · Tower`, for the first account that has figures.
+ *
+ * The account's figure comes from its main pool alone. Another pool that is fuller is shown under its own name.
+ */
+export function browserTabTitle(usage, now) {
   for (const account of usage?.accounts ?? []) {
-    const known = account.windows.map((it) => asOf(it, now).used_percent).filter((it) => it !== null);
-    if (known.length) return `${account.title} ${Math.floor(Math.max(...known))}% · Tower`;
+    const windows = account.windows.map((quotaWindow) => afterAnyReset(quotaWindow, now));
+    const fullest = fullestWindow(windows);
+    if (fullest === null) continue;
+
+    const fullestOfAccount = fullestWindow(windows.filter((quotaWindow) => quotaWindow.pool === MAIN_POOL));
+    const parts = [fullestOfAccount ? `${account.title} ${percentText(fullestOfAccount)}` : account.title];
+    if (fullest.pool !== MAIN_POOL) parts.push(`${fullest.pool} ${percentText(fullest)}`);
+    return [...parts, "Tower"].join(" · ");
   }
   return "Tower";
 }
 
-/** A reset takes effect on the second, whether or not the server can still be asked. */
-function asOf(window, now) {
-  if (window.resets_at === null || now < window.resets_at) return window;
-  return { ...window, used_percent: null, resets_at: null, full_by: null, level: null, note: "window has reset" };
+/** Return the window with the highest use, or null if none is known. */
+function fullestWindow(windows) {
+  let fullest = null;
+  for (const quotaWindow of windows.filter(isKnown)) {
+    if (fullest === null || quotaWindow.used_percent > fullest.used_percent) fullest = quotaWindow;
+  }
+  return fullest;
 }
 
-function card(account, history, now) {
-  const own = history.filter((it) => it.provider === account.provider && it.account === account.account);
-  const pools = [...new Set(account.windows.map((window) => window.pool))];
-  return h(
+function isKnown(quotaWindow) {
+  return quotaWindow.used_percent !== null;
+}
+
+function percentText(quotaWindow) {
+  return `${Math.floor(quotaWindow.used_percent)}%`;
+}
+
+/** Return the window as UNKNOWN once its reset has passed. This works even if the server cannot be reached. */
+function afterAnyReset(quotaWindow, now) {
+  if (quotaWindow.resets_at === null || now < quotaWindow.resets_at) return quotaWindow;
+  return { ...quotaWindow, used_percent: null, resets_at: null, full_by: null, level: null, note: "window has reset" };
+}
+
+function accountCard(account, allSeries, now) {
+  const accountSeries = allSeries.filter(
+    (series) => series.provider === account.provider && series.account === account.account,
+  );
+  const pools = [...new Set(account.windows.map((quotaWindow) => quotaWindow.pool))];
+  return html(
     "section",
     { class: "card account", "aria-label": account.title },
-    h(
-      "div",
-      { class: "heading" },
-      h("h2", {}, account.title),
-      account.account !== "default" && h("span", { class: "quiet path" }, account.account),
-      account.plan && h("span", { class: "badge" }, account.plan, account.plan_source === "manual" && " (manual)"),
-      account.pending && h("span", { class: "quiet asking" }, "Asking…"),
-    ),
-    account.refusals.map((refusal) => h("p", { class: "callout critical" }, refusal.note)),
-    pools.map((pool) => [
-      pool && h("h3", {}, pool),
-      h(
-        "div",
-        { class: "windows" },
-        account.windows
-          .filter((window) => window.pool === pool)
-          .map((window) => {
-            const past = own.find((it) => it.pool === pool && it.window === window.name);
-            return panel(asOf(window, now), past, now);
-          }),
-      ),
-    ]),
-    account.notes.map((note) => h("p", { class: "quiet" }, prose(note))),
+    accountHeading(account),
+    account.refusals.map((refusal) => html("p", { class: "callout critical" }, refusal.note)),
+    pools.map((pool) => poolSection(pool, account.windows, accountSeries, now)),
+    account.notes.map((note) => html("p", { class: "quiet" }, withCodeSpans(note))),
   );
 }
 
-function panel(window, past, now) {
-  const known = window.used_percent !== null;
-  const resets = window.resets_at && [
-    h("p", {}, "resets in ", h("strong", { class: "countdown" }, countdown(window.resets_at - now))),
-    h("p", { class: "quiet small" }, clock(window.resets_at, now)),
-  ];
-  return h(
+function accountHeading(account) {
+  const heading = html("div", { class: "heading" }, html("h2", {}, account.title));
+  if (account.account !== "default") heading.append(html("span", { class: "quiet path" }, account.account));
+  if (account.plan) {
+    const plan = account.plan_source === "manual" ? `${account.plan} (manual)` : account.plan;
+    heading.append(html("span", { class: "badge" }, plan));
+  }
+  if (account.pending) heading.append(html("span", { class: "quiet asking" }, "Asking…"));
+  return heading;
+}
+
+function poolSection(pool, accountWindows, accountSeries, now) {
+  const panels = html("div", { class: "windows" });
+  for (const quotaWindow of accountWindows) {
+    if (quotaWindow.pool !== pool) continue;
+    const series = accountSeries.find((candidate) => candidate.pool === pool && candidate.window === quotaWindow.name);
+    panels.append(windowPanel(afterAnyReset(quotaWindow, now), series, now));
+  }
+  if (pool === MAIN_POOL) return panels;
+  return [html("h3", {}, `${pool} only`), panels];
+}
+
+function windowPanel(quotaWindow, series, now) {
+  const classes = ["window", quotaWindow.level ?? "unknown"];
+  if (quotaWindow.stale) classes.push("stale");
+  return html(
     "div",
-    { class: `window ${window.level ?? "unknown"}${window.stale ? " stale" : ""}` },
-    known ? gauge(window) : emptyGauge(),
-    h(
-      "div",
-      { class: "facts" },
-      h("p", { class: "label" }, window.label),
-      known
-        ? [resets, window.note && h("p", { class: "remark small" }, window.note)]
-        : h("p", { class: "quiet" }, h("strong", {}, "UNKNOWN"), ` · ${window.note}`),
-    ),
-    past ? chart(past, window, now) : known && h("p", { class: "chart quiet small" }, "No history yet."),
+    { class: classes.join(" ") },
+    isKnown(quotaWindow) ? gauge(quotaWindow) : unknownGauge(),
+    html("div", { class: "facts" }, html("p", { class: "label" }, quotaWindow.label), windowFacts(quotaWindow, now)),
+    chartOrPlaceholder(quotaWindow, series, now),
   );
 }
 
-const emptyGauge = () =>
-  svg(
-    "svg",
-    { class: "gauge", viewBox: "0 0 100 100", "aria-hidden": true },
-    svg("circle", { ...RING, class: "track", "stroke-dasharray": "3 2" }),
-    svg("text", { x: 50, y: 50 }, "?"),
-  );
+function windowFacts(quotaWindow, now) {
+  if (!isKnown(quotaWindow)) {
+    return html("p", { class: "quiet" }, html("strong", {}, "UNKNOWN"), ` · ${quotaWindow.note}`);
+  }
+  const facts = [];
+  if (quotaWindow.resets_at) {
+    const countdown = html("strong", { class: "countdown" }, formatCountdown(quotaWindow.resets_at - now));
+    facts.push(html("p", {}, "resets in ", countdown));
+    facts.push(html("p", { class: "quiet small" }, formatMoment(quotaWindow.resets_at, now)));
+  }
+  if (quotaWindow.note) facts.push(html("p", { class: "remark small" }, quotaWindow.note));
+  return facts;
+}
 
-function gauge({ used_percent: percent, label }) {
-  const meter = { role: "meter", "aria-label": `${label} use`, "aria-valuenow": percent };
+function chartOrPlaceholder(quotaWindow, series, now) {
+  if (series) return historyChart(series, quotaWindow, now);
+  if (isKnown(quotaWindow)) return html("p", { class: "chart quiet small" }, "No history yet.");
+  return null;
+}
+
+function gauge(quotaWindow) {
+  const percent = quotaWindow.used_percent;
+  const name = quotaWindow.pool === MAIN_POOL ? quotaWindow.label : `${quotaWindow.pool} ${quotaWindow.label}`;
   return svg(
     "svg",
-    { class: "gauge", viewBox: "0 0 100 100", ...meter },
+    { ...GAUGE, role: "meter", "aria-label": `${name} use`, "aria-valuenow": percent },
     svg("circle", { ...RING, class: "track" }),
-    percent > 0 && svg("circle", { ...RING, class: "used", "stroke-dasharray": `${percent} 100` }),
-    svg("text", { x: 50, y: 50 }, `${Math.floor(percent)}%`),
+    percent > 0 ? svg("circle", { ...RING, class: "used", "stroke-dasharray": `${percent} 100` }) : null,
+    svg("text", CENTRE, percentText(quotaWindow)),
+  );
+}
+
+function unknownGauge() {
+  return svg(
+    "svg",
+    { ...GAUGE, "aria-hidden": true },
+    svg("circle", { ...RING, class: "track", "stroke-dasharray": "3 2" }),
+    svg("text", CENTRE, "?"),
   );
 }
