@@ -17,7 +17,7 @@ def recognised(line):
 
 def sessions_in(folder):
     """The machine may be running agents of its own."""
-    return sorted(it.tool.name for it in agent_processes.sessions() if it.folder == str(folder))
+    return sorted(it.tool.name for it in agent_processes.running_sessions() if it.folder == str(folder))
 
 
 @pytest.mark.parametrize(
@@ -90,14 +90,14 @@ def test_daemons_probes_and_mentions_are_no_sessions(line):
 def test_cmd_is_command_code_only_if_it_leads_there(scratch):
     [tool] = (it for it in agent_processes.TOOLS if it.name == "command-code")
     scratch.fake("cmd", "")
-    assert not agent_processes.installed(tool)
+    assert not agent_processes.is_installed(tool)
 
     (scratch.bin / "cmd").unlink()
     real = scratch.write("command-code/dist/index.mjs", "")
     real.chmod(0o755)
     scratch.link(real, "cmd")
 
-    assert agent_processes.installed(tool)
+    assert agent_processes.is_installed(tool)
     assert recognised(f"node {scratch.bin}/cmd") == "command-code"
 
 

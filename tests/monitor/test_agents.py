@@ -47,4 +47,4 @@ def test_a_process_that_psutil_cannot_read_is_passed_over(monkeypatch):
 
     monkeypatch.setattr(psutil.Process, "cmdline", fail)
 
-    assert agent_processes.sessions() == []
+    assert agent_processes.running_sessions() == []

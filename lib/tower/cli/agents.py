@@ -17,15 +17,15 @@ from tower.monitor.width import widened_in_a_pipe
 def command(as_json: bool) -> None:
     """Show which coding agents are installed and running.
 
-    Only your own processes count. Their command lines, which hold prompts, are never shown or stored.
+    Only your own processes count. Tower never shows or stores their command lines, which hold prompts.
 
     \b
     Example:
       tower agents --json | jq '[.tools[].sessions] | add'
     """
-    found = agents.census()
+    listing = agents.list_agents()
     if as_json:
-        click.echo(json.dumps(found, indent=2))
+        click.echo(json.dumps(listing, indent=2))
     else:
         console = widened_in_a_pipe(terminal.console())
-        console.print(agents.table(found, time.time()), "", found["summary"], sep="\n")
+        console.print(agents.draw(listing, time.time()), "", listing["summary"], sep="\n")

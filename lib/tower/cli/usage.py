@@ -6,32 +6,42 @@ import json
 import math
 import sys
 from contextlib import suppress
+from enum import IntEnum
 
 import click
 
 from tower.cli import signals
 from tower.clients.lookups import Lookups
 from tower.monitor.usage import survey
+from tower.monitor.usage.providers import PROVIDERS
 
-BELOW, REACHED, UNKNOWN = 0, 1, 3
+_CHECKED_BY_DEFAULT = "claude"
+
+
+class _CheckStatus(IntEnum):
+    """The exit statuses of `--check`. Status 2 is click's, for a usage error."""
+
+    BELOW_LIMIT = 0
+    LIMIT_REACHED = 1
+    UNKNOWN = 3
 
 
 @click.command("usage")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, once every lookup has answered.")
-@click.option("--watch", is_flag=True, help="Keep the table up to date until Ctrl-C.")
+@click.option("--json", "as_json", is_flag=True, help="Wait for every lookup, then print JSON.")
+@click.option("--watch", is_flag=True, help="Keep the table up to date until you press Ctrl-C.")
 @click.option(
-    "--provider", type=click.Choice(list(survey.PROVIDERS), case_sensitive=False), help="Only this provider."
+    "--provider", type=click.Choice(list(PROVIDERS), case_sensitive=False), help="Show only this provider."
 )
 @click.option(
     "--check",
     "limit",
     type=click.FloatRange(0, 100),
     metavar="PERCENT",
-    help="Exit 0 if this account's fullest window is below PERCENT, 1 if not, 3 if it is unknown. "
-    "The account is Claude's unless --provider is given.",
+    help="Exit with 0 if the account's fullest window is below PERCENT, 1 if it is not, and 3 if no window "
+    "is known. This checks Claude unless you give --provider.",
 )
 def command(as_json: bool, watch: bool, provider: str | None, limit: float | None) -> None:
-    """Show how much room each subscription has.
+    """Show how much quota each subscription has used.
 
     This makes no model request and opens no credentials.
 
@@ -44,44 +54,51 @@ def command(as_json: bool, watch: bool, provider: str | None, limit: float | Non
         raise click.UsageError("--watch cannot be combined with --json or --check.")
     if limit is not None and math.isnan(limit):
         raise click.BadParameter("nan is not a percentage.", param_hint="--check")
-    # An orderly exit ends the lookups.
-    signals.unwind_when_ended()
+
+    signals.unwind_when_ended()  # An orderly exit also ends the clients that lookups have started.
     if limit is not None:
-        sys.exit(_check(provider or "claude", limit, as_json))
-    if as_json:
-        _print_json(survey.finished(Lookups(), provider))
+        status = _check_limit(provider or _CHECKED_BY_DEFAULT, limit, as_json)
+        sys.exit(status.value)
+    elif as_json:
+        _print_json(survey.take_complete(Lookups(), provider))
     else:
-        _show(provider, watch)
+        _print_table(provider, watch)
 
 
-def _check(provider: str, limit: float, as_json: bool) -> int:
-    seen = survey.finished(Lookups(), provider, plans=as_json)
-    used, title = survey.fullest(seen, provider), survey.PROVIDERS[provider].title
-    if used is None:
-        status, verdict = UNKNOWN, "UNKNOWN; `tower usage` says what would fill it"
-    elif used < limit:
-        status, verdict = BELOW, f"{used:g}% used, below {limit:g}%"
+def _check_limit(provider: str, limit: float, as_json: bool) -> _CheckStatus:
+    """Print how the provider's use compares with the limit, and return the exit status."""
+    usage = survey.take_complete(Lookups(), provider, details=as_json)
+    percent = survey.highest_use(usage, provider)
+    if percent is None:
+        status = _CheckStatus.UNKNOWN
+        verdict = "UNKNOWN. Run `tower usage` to see how to get a reading."
+    elif percent < limit:
+        status = _CheckStatus.BELOW_LIMIT
+        verdict = f"{percent:g}% used, below {limit:g}%"
     else:
-        status, verdict = REACHED, f"{used:g}% used, at or above {limit:g}%"
+        status = _CheckStatus.LIMIT_REACHED
+        verdict = f"{percent:g}% used, at or above {limit:g}%"
+
     if as_json:
-        _print_json(seen)
+        _print_json(usage)
     else:
-        click.echo(f"{title}: {verdict}")
+        click.echo(f"{PROVIDERS[provider].title}: {verdict}")
     return status
 
 
-def _print_json(seen: survey.Survey) -> None:
-    click.echo(json.dumps(survey.document(seen), indent=2))
+def _print_json(usage: survey.Survey) -> None:
+    click.echo(json.dumps(survey.to_json(usage), indent=2))
 
 
-def _show(provider: str | None, watch: bool) -> None:
-    from tower.cli import terminal  # Scripts are spared the import of rich.
+def _print_table(provider: str | None, watch: bool) -> None:
+    # These import rich, which is slow to load and which --json and --check do not need.
+    from tower.cli import terminal
     from tower.monitor.usage import table
     from tower.monitor.width import widened_in_a_pipe
 
     console = widened_in_a_pipe(terminal.console())
-    if not watch:
-        table.once(console, terminal.console(stderr=True), provider)
-        return
-    with suppress(KeyboardInterrupt):
-        table.watch(console, provider)
+    if watch:
+        with suppress(KeyboardInterrupt):
+            table.watch(console, provider)
+    else:
+        table.print_once(console, terminal.console(stderr=True), provider)

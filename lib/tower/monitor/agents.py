@@ -1,58 +1,88 @@
-"""Which coding agents are installed, and their running sessions."""
+"""Which coding agents are installed and running, as JSON and as a table."""
 
 from __future__ import annotations
+
+from typing import TypedDict
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from tower.core import text, times
-from tower.core.json_fields import Json
 from tower.monitor import agent_processes
+from tower.monitor.agent_processes import AgentTool, RunningSession
 from tower.monitor.formatting import short_path
 
-VERSION = 1
+JSON_VERSION = 1
 
 
-def census() -> Json:
-    running = sorted(agent_processes.sessions(), key=lambda session: session.started_at)
-    tools = [_tool(tool, [it for it in running if it.tool is tool]) for tool in agent_processes.TOOLS]
-    installed = sum(tool["installed"] for tool in tools)
-    summary = f"{installed} of {len(tools)} installed, {text.plural(len(running), 'session')}"
-    return {"version": VERSION, "tools": tools, "summary": summary}
+class RunningSessionJson(TypedDict):
+    pid: int
+    started_at: int
+    folder: str | None
 
 
-def _tool(tool: agent_processes.Tool, sessions: list[agent_processes.Session]) -> Json:
+class AgentToolJson(TypedDict):
+    name: str
+    title: str
+    installed: bool
+    sessions: int
+    running: list[RunningSessionJson]
+
+
+class AgentsJson(TypedDict):
+    version: int
+    tools: list[AgentToolJson]
+    summary: str
+
+
+def list_agents() -> AgentsJson:
+    """Return every known tool with its running sessions, oldest first."""
+    sessions = sorted(agent_processes.running_sessions(), key=lambda session: session.started_at)
+    tools = [_tool_json(tool, sessions) for tool in agent_processes.TOOLS]
+    installed = [tool for tool in tools if tool["installed"]]
+    summary = f"{len(installed)} of {len(tools)} installed, {text.plural(len(sessions), 'session')}"
+    return {"version": JSON_VERSION, "tools": tools, "summary": summary}
+
+
+def _tool_json(tool: AgentTool, all_sessions: list[RunningSession]) -> AgentToolJson:
+    running = [_session_json(session) for session in all_sessions if session.tool is tool]
     return {
         "name": tool.name,
         "title": tool.title,
-        "installed": agent_processes.installed(tool),
-        "sessions": len(sessions),
-        "running": [
-            {"pid": it.pid, "started_at": int(it.started_at), "folder": it.folder and short_path(it.folder)}
-            for it in sessions
-        ],
+        "installed": agent_processes.is_installed(tool),
+        "sessions": len(running),
+        "running": running,
     }
 
 
-def table(found: Json, now: float) -> Table:
-    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
-    drawn.add_column("Tool", no_wrap=True)
-    drawn.add_column("Installed", no_wrap=True)
-    drawn.add_column("Sessions", justify="right", no_wrap=True)
-    drawn.add_column("Running in", overflow="fold")
-    for tool in found["tools"]:
-        places = (
-            Text.assemble(
-                text.one_line(it["folder"] or "?"), (f" for {times.span(now - it['started_at'])}", "dim")
-            )
-            for it in tool["running"]
-        )
-        drawn.add_row(
+def _session_json(session: RunningSession) -> RunningSessionJson:
+    return {
+        "pid": session.pid,
+        "started_at": int(session.started_at),
+        "folder": short_path(session.folder) if session.folder else None,
+    }
+
+
+def draw(listing: AgentsJson, now: float) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
+    table.add_column("Tool", no_wrap=True)
+    table.add_column("Installed", no_wrap=True)
+    table.add_column("Sessions", justify="right", no_wrap=True)
+    table.add_column("Running in", overflow="fold")
+    for tool in listing["tools"]:
+        is_running = tool["sessions"] > 0
+        table.add_row(
             tool["name"],
             Text("yes", "green") if tool["installed"] else "no",
-            Text(str(tool["sessions"]), "bold" if tool["sessions"] else "dim"),
-            Text("\n").join(places),
-            style=None if tool["installed"] or tool["sessions"] else "dim",
+            Text(str(tool["sessions"]), "bold" if is_running else "dim"),
+            Text("\n").join(_draw_session(session, now) for session in tool["running"]),
+            style=None if tool["installed"] or is_running else "dim",
         )
-    return drawn
+    return table
+
+
+def _draw_session(session: RunningSessionJson, now: float) -> Text:
+    folder = text.one_line(session["folder"] or "?")
+    age = times.span(now - session["started_at"])
+    return Text.assemble(folder, (f" for {age}", "dim"))

@@ -1,4 +1,4 @@
-"""How every view of the monitor writes a path."""
+"""Formatting that the monitor's views share."""
 
 from __future__ import annotations
 
@@ -6,5 +6,13 @@ import os
 
 
 def short_path(path: str) -> str:
+    """Return the path with `~` in place of the home folder."""
     home = os.path.expanduser("~")
-    return "~" + path.removeprefix(home) if f"{path}/".startswith(f"{home}/") else path
+    if path == home or path.startswith(f"{home}/"):
+        return "~" + path.removeprefix(home)
+    return path
+
+
+def as_sentence(phrase: str) -> str:
+    """Return the phrase with a capital letter and a full stop."""
+    return f"{phrase[:1].upper()}{phrase[1:]}."

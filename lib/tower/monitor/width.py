@@ -1,4 +1,4 @@
-"""How wide the monitor's tables are."""
+"""The width of the monitor's tables. This is apart from `formatting` because rich is slow to import."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import os
 
 from rich.console import Console
 
-_PIPE = 400
+_PIPE_COLUMNS = 400
 
 
 def widened_in_a_pipe(console: Console) -> Console:
-    """No line is broken there, so that grep finds it."""
+    """Return the console, made very wide if it writes to a pipe, so that grep finds each line whole."""
     if not console.is_terminal and "COLUMNS" not in os.environ:
-        console.width = _PIPE
+        console.width = _PIPE_COLUMNS
     return console

@@ -1,24 +1,30 @@
-"""The page's routes. The files in `static` hold no data; all of that comes as JSON, given the token."""
+"""The page's routes.
+
+The files in `static` hold no data, so anyone may fetch them. All data comes as JSON from the routes under
+`/api`, which need the token.
+"""
 
 from __future__ import annotations
 
 import re
 import secrets
 import time
+from http import HTTPStatus
 
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from tower.clients.lookups import Lookups
-from tower.core.errors import TowerError, describe
 from tower.core.json_fields import Json
 from tower.monitor import agents, projects
 from tower.monitor.page import charts
 from tower.monitor.usage import survey
+from tower.store import crash_log
 
-# On any port, for the sake of `ssh -L`.
-_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
-_HEADERS = {
+# Any port is allowed, so that the page works through `ssh -L`.
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+_ENDPOINTS_WITHOUT_DATA = ("index", "static")
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'",
@@ -30,53 +36,60 @@ _HEADERS = {
 
 
 def create(token: str) -> Flask:
-    app, lookups = Flask(__name__), Lookups()
+    """Return the application, which gives data only to requests that carry `token`."""
+    app = Flask(__name__)
+    lookups = Lookups()
 
     def has_token() -> bool:
-        return secrets.compare_digest(request.args.get("token", "").encode(), token.encode())
+        given = request.args.get("token", "")
+        return secrets.compare_digest(given.encode(), token.encode())
 
     @app.before_request
-    def admit() -> None:
-        if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
-            abort(403, "Tower answers only as 127.0.0.1 or localhost.")
-        if request.endpoint not in ("index", "static") and not has_token():
-            abort(403, "Open the address that `tower serve` printed, with its token.")
+    def check_host_and_token() -> None:
+        if not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
+            abort(HTTPStatus.FORBIDDEN, "Tower answers only at 127.0.0.1 or localhost.")
+        if request.endpoint not in _ENDPOINTS_WITHOUT_DATA and not has_token():
+            abort(HTTPStatus.FORBIDDEN, "Open the address that `tower serve` printed, with its token.")
 
     @app.after_request
-    def protect(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+    def add_security_headers(response: Response) -> Response:
+        response.headers.update(_SECURITY_HEADERS)
         return response
 
     @app.errorhandler(Exception)
-    def explain(error: Exception) -> tuple[Json, int]:
+    def report_error(error: Exception) -> tuple[Json, int]:
+        """Answer with a line for the page to show. If the error is a bug, log its traceback too."""
         if isinstance(error, HTTPException):
-            return {"error": error.description}, error.code or 500
-        if not isinstance(error, TowerError | OSError):
-            app.logger.error("%r failed", request.path, exc_info=error)
-        return {"error": describe(error)}, 500
+            return {"error": error.description}, error.code or HTTPStatus.INTERNAL_SERVER_ERROR
+        return {"error": crash_log.explain(error)}, HTTPStatus.INTERNAL_SERVER_ERROR
 
     @app.get("/")
     def index() -> tuple[Response, int]:
-        return app.send_static_file("index.html"), 200 if has_token() else 403
+        """Send the page even without the token, so that it can tell the user what is wrong."""
+        status = HTTPStatus.OK if has_token() else HTTPStatus.FORBIDDEN
+        return app.send_static_file("index.html"), status
 
     @app.get("/api/usage")
-    def usage() -> Json:
-        return survey.document(survey.take(lookups))
+    def get_usage() -> Json:
+        return survey.to_json(survey.take(lookups))
 
     @app.get("/api/history")
-    def history() -> Json:
-        return {"series": charts.series(time.time())}
+    def get_history() -> Json:
+        return {"series": charts.read_series(time.time())}
 
     @app.get("/api/agents")
-    def census() -> Json:
-        return agents.census()
+    def get_agents() -> agents.AgentsJson:
+        return agents.list_agents()
 
     @app.get("/api/projects")
-    def listing() -> Json:
+    def get_projects() -> Json:
         return projects.listing()
 
-    @app.get("/api/projects/<id>")
-    def project(id: str) -> Json:
-        return projects.detail(id, time.time()) or abort(404, "No loop has run in such a project.")
+    @app.get("/api/projects/<project_id>")
+    def get_project(project_id: str) -> Json:
+        project = projects.detail(project_id, time.time())
+        if project is None:
+            abort(HTTPStatus.NOT_FOUND, "No loop has run in such a project.")
+        return project
 
     return app

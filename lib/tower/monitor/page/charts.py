@@ -1,38 +1,57 @@
-"""Each window's history, cut to what its chart shows."""
+"""The data for the page's charts: each window's history, cut and thinned to what its chart can show."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from tower.core import quota, times
 from tower.core.json_fields import Json
 from tower.core.quota import Account
 from tower.store import quota_history
+from tower.store.quota_history import Step
 
-_SLOTS = 240  # A chart is no more points wide.
+_POINTS_PER_CHART = 240
 
 
-def _span(window: str) -> int:
+class _ChartKey(NamedTuple):
+    account: Account
+    pool: str | None
+    window: str
+
+
+def read_series(now: float) -> list[Json]:
+    """Return a series of points for each window that has a recent history."""
+    steps_by_chart: dict[_ChartKey, list[Step]] = defaultdict(list)
+    for step in sorted(quota_history.read(), key=lambda step: step.at):
+        if now - _seconds_shown(step.window) <= step.at <= now:
+            steps_by_chart[_ChartKey(step.account, step.pool, step.window)].append(step)
+    return [_series_json(chart, steps) for chart, steps in steps_by_chart.items()]
+
+
+def _seconds_shown(window: str) -> int:
+    """Return how far back the window's chart reaches."""
     return times.DAY if window == quota.FIVE_HOUR else 14 * times.DAY
 
 
-def series(now: float) -> list[Json]:
-    slots: dict[tuple[Account, str | None, str], dict[int, quota_history.Step]] = defaultdict(dict)
-    for step in sorted(quota_history.read(), key=lambda step: step.at):
-        if now - _span(step.window) <= step.at <= now:
-            line = slots[step.account, step.pool, step.window]
-            slot = int(step.at * _SLOTS / _span(step.window))
-            if slot not in line or step.percent >= line[slot].percent:  # Thinning must not lose a peak.
-                line[slot] = step
-    return [
-        {
-            "provider": account.provider,
-            "account": account.name,
-            "pool": pool,
-            "window": window,
-            "span": _span(window),
-            "lasts": quota.LENGTHS.get(window, _span(window)),
-            "points": [(int(step.at), step.percent) for step in line.values()],
-        }
-        for (account, pool, window), line in slots.items()
-    ]
+def _series_json(chart: _ChartKey, steps: list[Step]) -> Json:
+    seconds_shown = _seconds_shown(chart.window)
+    return {
+        "provider": chart.account.provider,
+        "account": chart.account.name,
+        "pool": chart.pool,
+        "window": chart.window,
+        "span": seconds_shown,
+        "lasts": quota.LENGTHS.get(chart.window, seconds_shown),  # The length of the window itself.
+        "points": [(int(step.at), step.percent) for step in _thin(steps, seconds_shown)],
+    }
+
+
+def _thin(steps: list[Step], seconds_shown: int) -> list[Step]:
+    """Return the highest step in each slot of time, so that thinning loses no peak."""
+    highest_by_slot: dict[int, Step] = {}
+    for step in steps:
+        slot = int(step.at * _POINTS_PER_CHART / seconds_shown)
+        if slot not in highest_by_slot or step.percent >= highest_by_slot[slot].percent:
+            highest_by_slot[slot] = step
+    return list(highest_by_slot.values())

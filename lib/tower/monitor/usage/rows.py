@@ -1,4 +1,9 @@
-"""What the usage views show: a row for each account and pool, with a gauge for each window."""
+"""The rows of the usage views, and what a provider needs to make them.
+
+A provider is given an account and the `UsageSources`, and returns a `UsageRow` for each of the account's
+pools. A pool is a set of windows: the main pool counts every request, and some models have a pool of their
+own. A row has a `Gauge` for each window. The table, the JSON and the page are all made from these rows.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +11,11 @@ import math
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tower.clients.lookups import Lookups, Question
 from tower.core import forecast, quota, text, times
-from tower.core.json_fields import (
-    get_str,
-)
+from tower.core.json_fields import get_str
 from tower.core.quota import Account, Reading, Refusal
 from tower.monitor.formatting import short_path
 from tower.store import cache, quota_history, refusals
@@ -19,155 +23,209 @@ from tower.store.config import Config
 from tower.store.state import State
 
 NO_RESET = math.inf  # A refusal's `resets_at` when the vendor gave none.
-HAS_RESET = "window has reset"
-NOT_REPORTED = "not reported"
-NO_READING = "no reading yet"
+MAX_NOTE_LENGTH = 400
+
+_PLAN_CACHED_FOR = times.HOUR
+_AGE_IN_MINUTES_BELOW = 2 * times.HOUR
+
+WhyUnknown = Literal["no reading yet", "window has reset", "not reported"]
 
 
 @dataclass(frozen=True)
 class Gauge:
-    """A window as it stands now. Without a reading it is UNKNOWN, and `unknown` says why."""
+    """A window as it stands now. Without a reading it is UNKNOWN, and `why_unknown` gives the reason."""
 
     window: str
     reading: Reading | None = None
-    unknown: str | None = None
-    age: int | None = None
-    full_by: float | None = None
-    forecast: str | None = None
+    why_unknown: WhyUnknown | None = None
+    age_seconds: int | None = None
+    full_by: float | None = None  # When the recent pace reaches 100%, if that is before the reset.
+    forecast: str | None = None  # The same, in words.
 
     @property
     def label(self) -> str:
-        return label(self.window)
+        return window_label(self.window)
 
     @property
-    def staleness(self) -> str | None:
-        if self.age is None or self.age <= quota.STALE_AFTER:
+    def stale_warning(self) -> str | None:
+        """Return a phrase such as `stale (33 min old)`, or None if the reading is fresh or missing."""
+        if self.age_seconds is None or self.age_seconds <= quota.STALE_AFTER:
             return None
-        age = f"{self.age // times.MINUTE} min" if self.age < 2 * times.HOUR else times.span(self.age)
-        return f"stale ({age} old)"
+        if self.age_seconds < _AGE_IN_MINUTES_BELOW:
+            return f"stale ({self.age_seconds // times.MINUTE} min old)"
+        return f"stale ({times.span(self.age_seconds)} old)"
 
 
 @dataclass(frozen=True)
-class Plan:
+class SubscriptionPlan:
+    """An account's plan, such as `Max 5x`. The name is None if it is not known."""
+
     name: str | None = None
-    manual: bool = False
-    pending: bool = False
+    manual: bool = False  # The user entered it.
+    pending: bool = False  # The client is being asked for it.
     failure: str | None = None
 
 
 @dataclass(frozen=True)
-class Row:
+class UsageRow:
+    """One pool of one account."""
+
     account: Account
-    title: str
+    title: str  # The provider's name for a reader.
     gauges: list[Gauge]
-    plan: Plan = field(default_factory=Plan)
-    pool: str | None = None
+    plan: SubscriptionPlan = field(default_factory=SubscriptionPlan)
+    pool: str | None = None  # None is the main pool.
     refusals: list[Refusal] = field(default_factory=list)
-    advice: str | None = None  # What would fill an UNKNOWN.
+    advice: str | None = None  # What the user can do to fill an UNKNOWN.
     failure: str | None = None
-    pending: bool = False  # New figures are being looked up.
+    figures_pending: bool = False  # The client is being asked for new figures.
 
     @property
-    def busy(self) -> bool:
-        return self.pending or self.plan.pending
+    def awaits_lookup(self) -> bool:
+        return self.figures_pending or self.plan.pending
 
     @property
-    def folder(self) -> str | None:
-        return None if self.account.name == "default" else short_path(self.account.name)
+    def config_folder(self) -> str | None:
+        """Return the account's config folder, or None if it is the client's default one."""
+        if self.account.name == "default":
+            return None
+        return short_path(self.account.name)
 
     @property
     def notes(self) -> list[str]:
-        no_plan = self.plan.failure and f"No plan shown: {self.plan.failure}."
-        return [text.one_line(note, 400) for note in (self.failure, self.advice, no_plan) if note]
-
-
-def label(window: str) -> str:
-    return quota.LABELS.get(window) or window.replace("_", "-")
-
-
-def gauges(readings: dict[str, Reading], now: float, *, forecasts: bool = True) -> list[Gauge]:
-    """The 5-hour and weekly windows always, then any others."""
-    missing = NOT_REPORTED if readings else NO_READING
-    return [
-        gauge(window, readings[window], now, forecasts)
-        if window in readings
-        else Gauge(window, None, missing)
-        for window in dict.fromkeys((*quota.WINDOWS, *readings))
-    ]
-
-
-def gauge(window: str, reading: Reading, now: float, forecasts: bool) -> Gauge:
-    usual = window in quota.WINDOWS
-    if now >= (quota.ends_at(window, reading) if usual else reading.resets_at or math.inf):
-        return Gauge(window, None, HAS_RESET)
-    age = max(0, int(now - reading.seen_at))
-    if not (usual and forecasts):
-        return Gauge(window, reading, age=age)
-    full_by, phrase = forecast.full_by(window, reading, now), forecast.phrase(window, reading, now)
-    return Gauge(window, reading, age=age, full_by=full_by, forecast=phrase)
-
-
-def wants_reading(shown: list[Gauge]) -> bool:
-    """Whether a new reading would fill anything in."""
-    return any(one.unknown in (NO_READING, HAS_RESET) for one in shown)
-
-
-def steps(
-    account: Account, pool: str | None, before: dict[str, Reading], after: dict[str, Reading]
-) -> list[quota_history.Step]:
-    """For the charts: the windows whose whole percent has changed."""
-    return [
-        quota_history.Step(reading.seen_at, account, window, reading.percent, pool)
-        for window, reading in after.items()
-        if window not in before or int(before[window].percent) != int(reading.percent)
-    ]
-
-
-def refusal_text(refusal: Refusal, now: float) -> str:
-    what = f"{refusal.model} refused" if refusal.model else "Refused"
-    if refusal.resets_at == NO_RESET:
-        return text.one_line(f"{what} at {times.clock(refusal.seen_at, now)}; no reset was given")
-    limit = f" at the {label(refusal.limit)} limit" if refusal.limit in quota.WINDOWS else ""
-    until = f"{times.clock(refusal.resets_at, now)}, in {times.span(refusal.resets_at - now)}"
-    return text.one_line(f"{what}{limit} until {until}")
-
-
-_PLAN_LIFE = times.HOUR
+        """Return the sentences to show under the row."""
+        notes = [self.failure, self.advice]
+        if self.plan.failure:
+            notes.append(f"The plan is UNKNOWN: {self.plan.failure}.")
+        return [text.one_line(note, MAX_NOTE_LENGTH) for note in notes if note]
 
 
 @dataclass(frozen=True)
-class Sources:
+class Provider:
+    """A vendor whose subscription the monitor shows. The package `providers` lists them."""
+
+    name: str  # The value of `--provider` and of `Account.provider`, and the client's command.
+    title: str
+    current_account: Callable[[], Account]
+    read_rows: Callable[[Account, UsageSources], list[UsageRow]]
+
+
+@dataclass(frozen=True)
+class UsageSources:
+    """What every provider makes its rows from. It is read once for each survey."""
+
     now: float
     config: Config
     state: State
     lookups: Lookups
-    wants_plans: bool
+    wants_details: bool  # False for `--check`, which shows neither plans nor the models' own windows.
 
     def accounts(self, current: Account) -> list[Account]:
-        """`current`, then the same provider's other accounts of which anything is known."""
-        known = (*self.state.accounts(), *refusals.accounts(self.now))
-        others = {account.name: account for account in known if account.provider == current.provider}
-        others.pop(current.name, None)
+        """Return `current`, then the provider's other accounts that have a reading or a refusal."""
+        others = {}
+        for account in (*self.state.accounts(), *refusals.accounts(self.now)):
+            if account.provider == current.provider and account.name != current.name:
+                others[account.name] = account
         return [current, *sorted(others.values())]
 
-    def refusals(self, account: Account) -> list[Refusal]:
-        return refusals.of(account, self.now)
-
-    def gauge(self, window: str, reading: Reading) -> Gauge:
-        return gauge(window, reading, self.now, self.config.quota_forecast)
+    def standing_refusals(self, account: Account, readings: dict[str, Reading]) -> list[Refusal]:
+        """Return the account's stored refusals, without those that the readings show to be over."""
+        return quota.standing(refusals.of(account, self.now), readings)
 
     def gauges(self, readings: dict[str, Reading]) -> list[Gauge]:
-        return gauges(readings, self.now, forecasts=self.config.quota_forecast)
+        """Return gauges for the 5-hour and weekly windows, known or not, and then for any others."""
+        why_missing: WhyUnknown = "not reported" if readings else "no reading yet"
+        other_windows = [window for window in readings if window not in quota.WINDOWS]
+        gauges = []
+        for window in (*quota.WINDOWS, *other_windows):
+            if window in readings:
+                gauges.append(self.gauge(window, readings[window]))
+            else:
+                gauges.append(Gauge(window, why_unknown=why_missing))
+        return gauges
+
+    def gauge(self, window: str, reading: Reading) -> Gauge:
+        """Return the gauge for one reading. Only the 5-hour and weekly windows get a forecast."""
+        if _has_reset(window, reading, self.now):
+            return Gauge(window, why_unknown="window has reset")
+        age_seconds = max(0, int(self.now - reading.seen_at))
+        if window not in quota.WINDOWS or not self.config.quota_forecast:
+            return Gauge(window, reading, age_seconds=age_seconds)
+        return Gauge(
+            window,
+            reading,
+            age_seconds=age_seconds,
+            full_by=forecast.full_by(window, reading, self.now),
+            forecast=forecast.phrase(window, reading, self.now),
+        )
 
     def plan(
-        self, account: Account, *, seen: str | None = None, ask: Callable[[], str | None] | None = None
-    ) -> Plan:
-        """The plan that the user entered, else the one `seen` in passing, else the client's answer."""
-        if entered := self.config.values[f"{account.provider}.plan"].strip():
-            return Plan(entered, manual=True)
-        if seen or not (ask and self.wants_plans and shutil.which(account.provider)):
-            return Plan(seen)
-        known = self.lookups.get(Question(cache.path(account, "plan"), lambda _: {"plan": ask()}, _PLAN_LIFE))
-        name = get_str(known.answer, "plan") or None
-        outdated = any(it.seen_at > known.asked_at for it in self.state.readings(account).values())
-        return Plan(name, pending=known.pending, failure=None if name or outdated else known.failure)
+        self,
+        account: Account,
+        *,
+        entered: str = "",
+        reported: str | None = None,
+        ask_client: Callable[[], str | None] | None = None,
+    ) -> SubscriptionPlan:
+        """Return the account's plan from the first source that has one.
+
+        The sources are what the user `entered` in the config, what the client `reported` along with its
+        figures, and what `ask_client` returns. That is called in the background, and its answer is cached.
+        """
+        if entered.strip():
+            return SubscriptionPlan(entered.strip(), manual=True)
+        if reported:
+            return SubscriptionPlan(reported)
+        if ask_client and self.wants_details and shutil.which(account.provider):
+            return self._look_up_plan(account, ask_client)
+        return SubscriptionPlan()
+
+    def _look_up_plan(self, account: Account, ask_client: Callable[[], str | None]) -> SubscriptionPlan:
+        question = Question(cache.path(account, "plan"), lambda _: {"plan": ask_client()}, _PLAN_CACHED_FOR)
+        result = self.lookups.get(question)
+        if name := get_str(result.answer, "plan"):
+            return SubscriptionPlan(name, pending=result.pending)
+        # A reading that came after the lookup disproves a failure such as "logged out".
+        readings = self.state.readings(account).values()
+        if any(reading.seen_at > result.asked_at for reading in readings):
+            return SubscriptionPlan(pending=result.pending)
+        return SubscriptionPlan(pending=result.pending, failure=result.failure)
+
+
+def _has_reset(window: str, reading: Reading, now: float) -> bool:
+    if window in quota.WINDOWS:
+        return now >= quota.ends_at(window, reading)
+    return reading.resets_at is not None and now >= reading.resets_at
+
+
+def window_label(window: str) -> str:
+    """Return a window's name for a reader: `5-hour`, `weekly`, or such as `30-day`."""
+    return quota.LABELS.get(window, window.replace("_", "-"))
+
+
+def needs_reading(gauges: list[Gauge]) -> bool:
+    """Return whether a new reading would fill an UNKNOWN."""
+    return any(gauge.why_unknown in ("no reading yet", "window has reset") for gauge in gauges)
+
+
+def history_steps(
+    account: Account, pool: str | None, before: dict[str, Reading], after: dict[str, Reading]
+) -> list[quota_history.Step]:
+    """Return a step for the charts for each window whose whole percent has changed."""
+    steps = []
+    for window, reading in after.items():
+        if window not in before or int(before[window].percent) != int(reading.percent):
+            steps.append(quota_history.Step(reading.seen_at, account, window, reading.percent, pool))
+    return steps
+
+
+def describe_refusal(refusal: Refusal, now: float) -> str:
+    """Return a phrase such as `Refused at the 5-hour limit until 14:30, in 1h12m`."""
+    phrase = f"{refusal.model} refused" if refusal.model else "Refused"
+    if refusal.resets_at == NO_RESET:
+        return text.one_line(f"{phrase} at {times.clock(refusal.seen_at, now)}; no reset was given")
+    if refusal.limit in quota.WINDOWS:
+        phrase += f" at the {window_label(refusal.limit)} limit"
+    reset_time = times.clock(refusal.resets_at, now)
+    countdown = times.span(refusal.resets_at - now)
+    return text.one_line(f"{phrase} until {reset_time}, in {countdown}")

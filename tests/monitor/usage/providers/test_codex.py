@@ -179,7 +179,7 @@ def test_a_spoilt_or_unwritable_cache_loses_no_figure(scratch, five_hour):
     saved.parent.rmdir()
     saved.parent.touch()
     found = account(scratch, "codex")
-    assert percents(found)["five_hour"] == 20 and "cannot be kept" in found["notes"][0]
+    assert percents(found)["five_hour"] == 20 and "cannot be saved" in found["notes"][0]
 
 
 def test_a_failure_here_costs_only_this_row(scratch):
