@@ -1,4 +1,4 @@
-"""`tower config`"""
+"""`tower config`: list, set and unset settings. The settings themselves are defined in `store/config.py`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import difflib
 import json
 import os
 import shlex
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -17,15 +16,16 @@ from tower.core import text
 from tower.core.errors import Status, TowerError
 from tower.project import folder, root
 from tower.store import config
-from tower.store.config import SETTINGS, Config
+from tower.store.config import SETTINGS, Config, Source, ValueKind
 
-_SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+_SWITCH_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+_WIDTH_WHEN_PIPED = 200  # Wide enough for one line a setting, so that grep finds the whole of it.
 
 
 @click.group("config", invoke_without_command=True)
 @click.pass_context
 def command(ctx: click.Context) -> None:
-    """List every setting with its value, where that comes from, and what it means.
+    """List every setting with its value, where that value comes from, and what it means.
 
     \b
     Examples:
@@ -34,24 +34,21 @@ def command(ctx: click.Context) -> None:
     """
     if ctx.invoked_subcommand:
         return
-    current, console = Config(root.find(os.getcwd())), terminal.console()
-    table = Table("Setting", "Value", "Source", "Meaning", box=None, pad_edge=False)
-    table.columns[0].no_wrap, table.columns[1].overflow = True, "fold"
-    for key, setting in SETTINGS.items():
-        style = "" if current.sources[key] == "default" else "bold"
-        table.add_row(key, _shown(current.values[key]), current.sources[key], setting.meaning, style=style)
-    console.width = console.width if console.is_terminal else 200
-    console.print(table)
-    for problem in current.problems:
+    in_force = Config(_current_project())
+    console = terminal.console()
+    if not console.is_terminal:
+        console.width = _WIDTH_WHEN_PIPED
+    console.print(_settings_table(in_force))
+    for problem in in_force.problems:
         click.echo(text.printable(f"tower: ignored: {problem}"), err=True)
 
 
 @command.command("set", context_settings={"ignore_unknown_options": True})
 @click.argument("key")
 @click.argument("value")
-@click.option("--project", "for_project", is_flag=True, help="Write to the project's config, not the user's.")
+@click.option("--project", "for_project", is_flag=True, help="Change the project's config file, not yours.")
 def set_value(key: str, value: str, for_project: bool) -> None:
-    """Check a value and write it.
+    """Change a setting. Tower checks the value before it writes it.
 
     \b
     Examples:
@@ -59,51 +56,91 @@ def set_value(key: str, value: str, for_project: bool) -> None:
       tower config set --project eviction.enabled false
       tower config set codex.args "--model gpt-5.3-codex"
     """
-    key, project = key.lower(), root.find(os.getcwd())
-    parsed = _parsed(value, SETTINGS[key].kind) if key in SETTINGS else value
-    if problem := Config().objection("project" if for_project else "user", key, parsed):
-        like = [] if key in SETTINGS else difflib.get_close_matches(key, SETTINGS, n=1)
-        raise TowerError(problem, hint=f"did you mean {like[0]}?" if like else None, status=Status.USAGE)
-    config.write(path := _file(for_project), key, parsed)
-    click.echo(text.printable(f"{key} = {_shown(parsed)} in {path}"))
-    if not for_project and Config(project).sources[key] == "project":
-        click.echo("This project's config overrides that here.")
+    key = key.lower()
+    parsed = _parse_value(value, SETTINGS[key].kind) if key in SETTINGS else value
+    source: Source = "project" if for_project else "user"
+    if objection := Config().objection(source, key, parsed):
+        raise TowerError(objection, hint=_spelling_hint(key), status=Status.USAGE)
+
+    path = _file_to_write(for_project)
+    config.write(path, key, parsed)
+    click.echo(text.printable(f"{key} = {_format_value(parsed)} in {path}"))
+    if not for_project and Config(_current_project()).sources[key] == "project":
+        click.echo(f"This project's config file also sets {key}, and its value applies here.")
 
 
 @command.command("unset")
 @click.argument("key", type=click.Choice(list(SETTINGS), case_sensitive=False), metavar="KEY")
-@click.option("--project", "for_project", is_flag=True, help="From the project's config, not the user's.")
+@click.option("--project", "for_project", is_flag=True, help="Change the project's config file, not yours.")
 def unset_value(key: str, for_project: bool) -> None:
-    """Remove a value, so that the default holds again.
+    """Remove a setting from the config file, so that its default applies again.
 
     \b
     Example:
       tower config unset quota.inform_at
     """
-    config.write(path := _file(for_project), key, None)
+    path = _file_to_write(for_project)
+    config.write(path, key, None)
     click.echo(text.printable(f"{key} is not set in {path}"))
 
 
-def _file(for_project: bool) -> str:
+def _current_project() -> str:
+    return root.find(os.getcwd())
+
+
+def _settings_table(in_force: Config) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Setting", no_wrap=True)
+    table.add_column("Value", overflow="fold")
+    table.add_column("Source")
+    table.add_column("Meaning")
+    for key, setting in SETTINGS.items():
+        source = in_force.sources[key]
+        style = "" if source == "default" else "bold"
+        table.add_row(key, _format_value(in_force.values[key]), source, setting.meaning, style=style)
+    return table
+
+
+def _spelling_hint(key: str) -> str | None:
+    if key in SETTINGS:
+        return None
+    matches = difflib.get_close_matches(key, SETTINGS, n=1)
+    return f"did you mean {matches[0]}?" if matches else None
+
+
+def _file_to_write(for_project: bool) -> str:
+    """Return the path of the user's or the project's config file.
+
+    A project's file may not be a link, since one that came with a clone could point at any file.
+    """
     if not for_project:
         return config.user_file()
-    folder.prepare(project := root.find(os.getcwd()))
-    if os.path.islink(path := config.project_file(project)):
-        raise TowerError(f"{path} is a link, and Tower writes through none", status=Status.USAGE)
+    project = _current_project()
+    folder.prepare(project)
+    path = config.project_file(project)
+    if os.path.islink(path):
+        raise TowerError(
+            f"{path} is a link, and Tower does not write through a project's links",
+            hint="replace the link with a regular file",
+            status=Status.USAGE,
+        )
     return path
 
 
-def _parsed(value: str, kind: config.Kind[Any]) -> object:
-    """What cannot be read stays text, for the check to object to."""
+def _parse_value(typed: str, kind: ValueKind[Any]) -> object:
+    """Return the value that the user typed. What cannot be parsed stays text, for the check to reject."""
+    if kind is config.TEXT:
+        return typed
     if kind is config.SWITCH:
-        return _SWITCHES.get(value.strip().lower(), value)
-    with suppress(ValueError, RecursionError):
-        if kind is config.ARGUMENTS and not value.lstrip().startswith("["):
-            return shlex.split(value)
-        if kind is not config.TEXT:
-            return json.loads(value.removesuffix("%"))
-    return value
+        return _SWITCH_WORDS.get(typed.strip().lower(), typed)
+    is_json_list = typed.lstrip().startswith("[")
+    try:
+        if kind is config.ARGUMENTS and not is_json_list:
+            return shlex.split(typed)
+        return json.loads(typed.removesuffix("%"))
+    except (ValueError, RecursionError):
+        return typed
 
 
-def _shown(value: object) -> str:
+def _format_value(value: object) -> str:
     return text.printable(json.dumps(value, ensure_ascii=False))

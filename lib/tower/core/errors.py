@@ -8,9 +8,9 @@ class Status:
 
     DONE = 0
     ERROR = 1
-    USAGE = 2  # The command line or a precondition is wrong.
+    USAGE = 2  # The command line is wrong, or the command cannot start.
     BLOCKED = 3  # The model needs the user.
-    CAPPED = 4  # The run reached a limit that the user set.
+    CAPPED = 4  # The run reached a limit that the user set, or was stopped.
     FAILING = 5  # Sessions keep failing, or make no progress.
     NO_SUBSCRIPTION = 6  # The run would be billed, or the client is not logged in.
 

@@ -23,6 +23,7 @@ __all__ = [
     "assert_never",
     "datetime",
     "get_args",
+    "overload",
     "timezone",
 ]
 
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
         Protocol,
         TypeVar,
         get_args,
+        overload,
     )
 else:
     try:
@@ -53,6 +55,9 @@ else:
     Protocol = object
     TypeVar = str
     get_args = tuple  # A `Literal[...]` is already the tuple of its members.
+
+    def overload(function):
+        return function
 
     class Generic:
         def __class_getitem__(cls, parameters):

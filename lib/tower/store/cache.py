@@ -1,4 +1,7 @@
-"""Answers and digests in the user's cache folder. One that is spoilt, or of another version, is empty."""
+"""JSON files in the cache folder, such as a client's last answer about its usage.
+
+Anything here can be made again. So a file that is damaged, or of another version, reads as empty.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,7 @@ import json
 import os
 import zlib
 
-from tower.core.json_fields import (
-    Json,
-    parse_object,
-)
+from tower.core.json_fields import Json, parse_object
 from tower.core.quota import Account
 from tower.store import files, paths
 
@@ -17,9 +17,17 @@ VERSION = 1
 
 
 def path(account: Account, subject: str) -> str:
-    owner = account.name if account.name == "default" else f"{zlib.crc32(os.fsencode(account.name)):08x}"
-    name = "-".join(filter(None, (account.provider, owner, account.login, subject)))
+    """Return the path of the account's cache file on this subject."""
+    parts = (account.provider, _short_name(account), account.login, subject)
+    name = "-".join(part for part in parts if part)
     return os.path.join(paths.cache_dir(), f"{name}.json")
+
+
+def _short_name(account: Account) -> str:
+    """Return the account's name in a form that fits in a file name. It may be the path of a folder."""
+    if account.name == "default":
+        return account.name
+    return f"{zlib.crc32(os.fsencode(account.name)):08x}"
 
 
 def load(path: str) -> Json:

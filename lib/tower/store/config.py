@@ -3,7 +3,11 @@
 A value comes from the default, then the user's file, then the project's. A project's file came with a clone
 and the agent can edit it, so it never sets a command, and it can only tighten the loop's limits.
 
-To add a setting, add a field to `Config` and a row to `docs/settings.md`.
+To add a setting, add a field to `Config` and a row to `docs/settings.md`. Checking its value, and listing it
+in `tower config`, follow from the field.
+
+Code names a setting by its field, so that mypy rejects one that does not exist: `config.agy_lookup` is the
+value in force, and `Config.agy_lookup.key` is the key in the files.
 """
 
 from __future__ import annotations
@@ -14,15 +18,13 @@ from collections.abc import Callable
 
 from tower.core import notices
 from tower.core.errors import TowerError
-from tower.core.fast_typing import Any, Generic, Literal, TypeVar
-from tower.core.json_fields import (
-    Json,
-    as_number,
-)
+from tower.core.fast_typing import Any, Generic, Literal, TypeVar, overload
+from tower.core.json_fields import Json, as_number
 from tower.store import files, paths
 
 VERSION = 1
-_LARGEST = 2**18
+_LARGEST_FILE_KB = 256
+_NEW_FILE_MODE = 0o644
 _SMALLEST_SIZE = 4000  # The preview of an evicted result takes up to 3,000 characters.
 
 Value = TypeVar("Value")
@@ -30,7 +32,7 @@ Scope = Literal["anywhere", "lower only", "user only"]  # What a project's file 
 Source = Literal["default", "user", "project"]
 
 
-class Kind(Generic[Value]):
+class ValueKind(Generic[Value]):
     """A kind of value: how to recognise one, and how to describe it to someone who gave another."""
 
     def __init__(self, description: str, accepts: Callable[[object], bool]) -> None:
@@ -52,19 +54,21 @@ def _is_argument_list(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(argument, str) for argument in value)
 
 
-SWITCH = Kind[bool]("true or false", lambda value: isinstance(value, bool))
-PERCENT = Kind[float]("a number from 1 to 100", _is_percent)
-COUNT = Kind[int]("a whole number from 1", lambda value: _is_whole(value, 1))
-SIZE = Kind[int](f"a whole number from {_SMALLEST_SIZE}", lambda value: _is_whole(value, _SMALLEST_SIZE))
-TEXT = Kind[str]("text", lambda value: isinstance(value, str))
-ARGUMENTS = Kind[list[str]]('a list of arguments, such as ["--model", "opus"]', _is_argument_list)
+SWITCH = ValueKind[bool]("true or false", lambda value: isinstance(value, bool))
+PERCENT = ValueKind[float]("a number from 1 to 100", _is_percent)
+COUNT = ValueKind[int]("a whole number from 1", lambda value: _is_whole(value, least=1))
+SIZE = ValueKind[int](
+    f"a whole number from {_SMALLEST_SIZE}", lambda value: _is_whole(value, least=_SMALLEST_SIZE)
+)
+TEXT = ValueKind[str]("text", lambda value: isinstance(value, str))
+ARGUMENTS = ValueKind[list[str]]('a list of arguments, such as ["--model", "opus"]', _is_argument_list)
 
 
 class Setting(Generic[Value]):
-    """A field of `Config`. Reading it from a `Config` gives the value in force."""
+    """A field of `Config`. On an instance it reads as the value in force, and on the class as itself."""
 
     def __init__(
-        self, key: str, kind: Kind[Value], default: Value, meaning: str, scope: Scope = "anywhere"
+        self, key: str, kind: ValueKind[Value], *, default: Value, meaning: str, scope: Scope = "anywhere"
     ) -> None:
         self.key = key
         self.kind = kind
@@ -72,84 +76,214 @@ class Setting(Generic[Value]):
         self.meaning = meaning
         self.scope = scope
 
-    def __get__(self, config: Config, owner: object = None) -> Value:
+    @overload
+    def __get__(self, config: None, owner: object) -> Setting[Value]: ...
+
+    @overload
+    def __get__(self, config: Config, owner: object) -> Value: ...
+
+    def __get__(self, config: Config | None, owner: object) -> Setting[Value] | Value:
+        if config is None:
+            return self
         value: Value = config.values[self.key]
         return value
 
 
 class Config:
-    """The settings in force for a project, or for the user alone. Bad values go to `problems`."""
+    """The settings in force for a project, or for the user alone.
 
-    quota_notices = Setting("quota.notices", SWITCH, True, "Tell the model of quota use")
-    quota_inform_at = Setting("quota.inform_at", PERCENT, 60, "From here, give the figures")
-    quota_caution_at = Setting(
-        "quota.caution_at", PERCENT, 85, "From here, advise against new parallel agents"
+    A value that is wrong is ignored, and `problems` says why.
+    """
+
+    # Notices about quota
+    quota_notices = Setting(
+        "quota.notices",
+        SWITCH,
+        default=True,
+        meaning="Tell the model how much quota is used",
     )
-    quota_handoff_at = Setting("quota.handoff_at", PERCENT, 95, "From here, ask for a handoff")
-    quota_forecast = Setting("quota.forecast", SWITCH, True, "Say when the present pace fills a window")
+    quota_inform_at = Setting(
+        "quota.inform_at",
+        PERCENT,
+        default=60,
+        meaning="From this percentage used, give the model the figures",
+    )
+    quota_caution_at = Setting(
+        "quota.caution_at",
+        PERCENT,
+        default=85,
+        meaning="From this percentage used, advise against new parallel agents",
+    )
+    quota_handoff_at = Setting(
+        "quota.handoff_at",
+        PERCENT,
+        default=95,
+        meaning="From this percentage used, ask the model for a handoff",
+    )
+    quota_forecast = Setting(
+        "quota.forecast",
+        SWITCH,
+        default=True,
+        meaning="Say when the present pace will fill a window",
+    )
 
-    context_notices = Setting("context.notices", SWITCH, True, "Tell the model that compaction is near")
+    # Notices about the context
+    context_notices = Setting(
+        "context.notices",
+        SWITCH,
+        default=True,
+        meaning="Tell the model when compaction is near",
+    )
     context_urgent_at = Setting(
-        "context.urgent_at", PERCENT, 70, "URGENT from this share of the compaction point"
+        "context.urgent_at",
+        PERCENT,
+        default=70,
+        meaning="Send URGENT at this percentage of the compaction point",
     )
     context_critical_at = Setting(
-        "context.critical_at", PERCENT, 85, "CRITICAL from this share of the compaction point"
+        "context.critical_at",
+        PERCENT,
+        default=85,
+        meaning="Send CRITICAL at this percentage of the compaction point",
     )
 
+    # What the model is given at the start and after a compaction
     rules_enabled = Setting(
-        "rules.enabled", SWITCH, True, "Deliver rules at the start and after a compaction"
+        "rules.enabled",
+        SWITCH,
+        default=True,
+        meaning="Give the model your rules at the start and after a compaction",
     )
     rules_project_files = Setting(
-        "rules.project_files", SWITCH, True, "Deliver AGENTS.md and its like as well as rules.md"
+        "rules.project_files",
+        SWITCH,
+        default=True,
+        meaning="Include AGENTS.md and similar files, as well as rules.md",
     )
     rules_all_to_subagents = Setting(
-        "rules.all_to_subagents", SWITCH, False, "Give subagents those files too"
+        "rules.all_to_subagents",
+        SWITCH,
+        default=False,
+        meaning="Give subagents AGENTS.md and similar files too",
     )
-
     compaction_quote_user = Setting(
-        "compaction.quote_user", SWITCH, True, "Quote the user's own words after a compaction"
+        "compaction.quote_user",
+        SWITCH,
+        default=True,
+        meaning="Quote your prompts to the model after a compaction",
     )
     compaction_guide_summary = Setting(
-        "compaction.guide_summary", SWITCH, True, "Tell the summariser what to keep"
+        "compaction.guide_summary",
+        SWITCH,
+        default=True,
+        meaning="Tell the summariser what to keep",
     )
-    search_offer = Setting("search.offer", SWITCH, True, "Offer the model `tower search`")
+    search_offer = Setting(
+        "search.offer",
+        SWITCH,
+        default=True,
+        meaning="Offer `tower search` to the model",
+    )
 
+    # Tool calls
     eviction_enabled = Setting(
-        "eviction.enabled", SWITCH, True, "Save long tool output and show the model a preview"
+        "eviction.enabled",
+        SWITCH,
+        default=True,
+        meaning="Save long tool output to a file, and show the model a preview",
     )
     eviction_bash_over = Setting(
-        "eviction.bash_over", SIZE, 16000, "Evict Bash output over this many characters"
+        "eviction.bash_over",
+        SIZE,
+        default=16000,
+        meaning="Evict Bash output that has more characters than this",
     )
     eviction_urgent_over = Setting(
-        "eviction.urgent_over", SIZE, 8000, "At URGENT, evict any result over this many"
+        "eviction.urgent_over",
+        SIZE,
+        default=8000,
+        meaning="From URGENT on, evict any result with more characters than this",
     )
-    circles_notices = Setting("circles.notices", SWITCH, True, "Tell the model when it repeats itself")
+    circles_notices = Setting(
+        "circles.notices",
+        SWITCH,
+        default=True,
+        meaning="Tell the model when it repeats a call and gets the same result",
+    )
 
-    loop_pause_at = Setting("loop.pause_at", PERCENT, 95, "The default of --pause-at", scope="lower only")
+    # The loop
+    loop_pause_at = Setting(
+        "loop.pause_at",
+        PERCENT,
+        default=95,
+        meaning="Pause the loop at this percentage of the 5-hour window (--pause-at)",
+        scope="lower only",
+    )
     loop_weekly_pause_at = Setting(
-        "loop.weekly_pause_at", PERCENT, 95, "The default of --weekly-pause-at", scope="lower only"
+        "loop.weekly_pause_at",
+        PERCENT,
+        default=95,
+        meaning="Pause the loop at this percentage of the weekly window (--weekly-pause-at)",
+        scope="lower only",
     )
     loop_stuck_after = Setting(
         "loop.stuck_after",
         COUNT,
-        3,
-        "Sessions in a row without progress that end the loop",
+        default=3,
+        meaning="Stop the loop after this many sessions in a row without progress",
         scope="lower only",
     )
-
     claude_args = Setting(
-        "claude.args", ARGUMENTS, [], "Arguments for Claude Code under the loop", scope="user only"
+        "claude.args",
+        ARGUMENTS,
+        default=[],
+        meaning="Pass these arguments to Claude Code when the loop starts it",
+        scope="user only",
     )
-    codex_args = Setting("codex.args", ARGUMENTS, [], "Arguments for Codex under the loop", scope="user only")
+    codex_args = Setting(
+        "codex.args",
+        ARGUMENTS,
+        default=[],
+        meaning="Pass these arguments to Codex when the loop starts it",
+        scope="user only",
+    )
+
+    # The monitor
     claude_plan = Setting(
-        "claude.plan", TEXT, "", "The plan to show in place of the one looked up", scope="user only"
+        "claude.plan",
+        TEXT,
+        default="",
+        meaning="Show this as the Claude plan, in place of the one looked up",
+        scope="user only",
     )
-    claude_lookup = Setting("claude.lookup", SWITCH, True, "Ask Claude Code for its usage", scope="user only")
+    claude_lookup = Setting(
+        "claude.lookup",
+        SWITCH,
+        default=True,
+        meaning="Ask Claude Code for its usage",
+        scope="user only",
+    )
     codex_plan = Setting(
-        "codex.plan", TEXT, "", "The plan to show in place of the one looked up", scope="user only"
+        "codex.plan",
+        TEXT,
+        default="",
+        meaning="Show this as the Codex plan, in place of the one looked up",
+        scope="user only",
     )
-    agy_plan = Setting("agy.plan", TEXT, "", "The plan to show; agy does not report one", scope="user only")
-    agy_lookup = Setting("agy.lookup", SWITCH, True, "Ask agy for its usage", scope="user only")
+    agy_plan = Setting(
+        "agy.plan",
+        TEXT,
+        default="",
+        meaning="Show this as the agy plan, which agy does not report",
+        scope="user only",
+    )
+    agy_lookup = Setting(
+        "agy.lookup",
+        SWITCH,
+        default=True,
+        meaning="Ask agy for its usage",
+        scope="user only",
+    )
 
     def __init__(self, project: str | None = None) -> None:
         self.values: dict[str, Any] = {key: setting.default for key, setting in SETTINGS.items()}
@@ -210,11 +344,32 @@ def project_file(project: str) -> str:
     return os.path.join(project, ".tower", "config.json")
 
 
+def write(path: str, key: str, value: object) -> None:
+    """Set one value in a config file, or remove it if `value` is None.
+
+    A file that does not parse raises `TowerError`, and stays as it is.
+    """
+    values = _flatten(_read(path))
+    if value is None:
+        values.pop(key, None)
+    else:
+        values[key] = value
+    text = json.dumps(_nest(values), indent=2, ensure_ascii=False) + "\n"
+
+    target = os.path.realpath(path)  # A link, as into a repository of dotfiles, stays a link.
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    mode = os.stat(target).st_mode & 0o777 if os.path.exists(target) else _NEW_FILE_MODE
+    files.replace(target, text.encode("utf-8", "backslashreplace"), mode=mode)
+
+
 def _read(path: str) -> Json:
+    """Return the object in a config file, or an empty one if it is missing or blank. Raises `TowerError`."""
+    largest_bytes = _LARGEST_FILE_KB * 1024
     try:
-        text = files.read_text(path, _LARGEST + 1) or ""
-        if text and os.path.getsize(path) > _LARGEST:
-            raise TowerError(f"{path} is over {_LARGEST // 1024} KB")
+        raw = files.read_bytes(path, largest_bytes + 1) or b""
+        if len(raw) > largest_bytes:
+            raise TowerError(f"{path} is over {_LARGEST_FILE_KB} KB")
+        text = files.decode(raw)
         document = json.loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         raise TowerError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}") from error
@@ -226,29 +381,25 @@ def _read(path: str) -> Json:
 
 
 def _flatten(document: Json) -> Json:
-    """`{"a": {"b": 1}}` and `{"a.b": 1}` mean the same, in any letter case."""
-    flat = {}
-    for name, value in document.items():
-        if isinstance(value, dict):
-            flat.update({f"{name}.{inner}".lower(): it for inner, it in value.items()})
+    """Return a file's values by key. `{"a": {"b": 1}}` and `{"a.b": 1}` mean the same, in any letter case."""
+    values = {}
+    for name, content in document.items():
+        if isinstance(content, dict):
+            for inner_name, value in content.items():
+                values[f"{name}.{inner_name}".lower()] = value
         elif name.lower() != "version":
-            flat[name.lower()] = value
-    return flat
+            values[name.lower()] = content
+    return values
 
 
-def write(path: str, key: str, value: object) -> None:
-    """Set one value, or remove it with None. A file that does not parse stays as it is."""
+def _nest(values: Json) -> Json:
+    """Return the document to store, with an object for each section. Keys that Tower does not know stay."""
     document: Json = {"version": VERSION}
-    for name, it in {**_flatten(_read(path)), key: value}.items():
-        section, dot, inner = name.partition(".")
-        if name == key and value is None:
-            continue
-        if dot and isinstance(document.setdefault(section, {}), dict):
-            document[section][inner] = it
+    for key, value in values.items():
+        section_name, dot, name = key.partition(".")
+        section = document.get(section_name, {})
+        if dot and isinstance(section, dict):
+            document[section_name] = {**section, name: value}
         else:
-            document[name] = it
-    target = os.path.realpath(path)
-    os.makedirs(os.path.dirname(target), exist_ok=True)
-    mode = os.stat(target).st_mode & 0o777 if os.path.exists(target) else 0o644
-    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-    files.replace(target, text.encode("utf-8", "backslashreplace"), mode=mode)
+            document[key] = value
+    return document

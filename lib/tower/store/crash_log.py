@@ -1,6 +1,6 @@
-"""The log of unexpected exceptions in commands. A person gets one line, and the traceback goes here.
+"""`errors.log`, the log of unexpected exceptions in commands.
 
-The hooks have a log of their own: see `faults`.
+The user gets one line, and the traceback goes here. The hooks have a log of their own: see `faults`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from tower.core import text, times
 from tower.core.errors import TowerError, describe
 from tower.store import files, paths
 
-_ROTATE_AT = 2**18
+_ROTATE_AT_BYTES = 256 * 1024
 
 
 def path() -> str:
@@ -24,26 +24,29 @@ def path() -> str:
 def explain(error: Exception) -> str:
     """Return one line about an error that a boundary caught.
 
-    A `TowerError` or an `OSError` explains itself. Any other is a bug: it is logged, and the line names the
-    log.
+    A `TowerError` or an `OSError` explains itself. Any other is a bug, so it is logged, and the line names
+    the log.
     """
     if isinstance(error, (TowerError, OSError)):
         return describe(error)
-    summary = f"unexpected {text.one_line(describe(error), 200)}"
+    summary = f"unexpected {text.one_line(describe(error))}"
     try:
-        _append(error)
+        _log(error)
     except OSError as log_error:
         return f"{summary} (no log could be written: {describe(log_error)})"
     return f"{summary} (traceback in {path()})"
 
 
-def _append(error: Exception) -> None:
+def _log(error: Exception) -> None:
     """Log the traceback, unless it is the last one logged. A page that refreshes meets the same bug again."""
-    details = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    lines = traceback.format_exception(type(error), error, error.__traceback__)
+    details = text.printable("".join(lines))
     paths.private(paths.data_dir())
-    if (files.read_text(path()) or "").endswith(details + "\n"):
+    logged = files.read_bytes(path()) or b""
+    if logged.endswith(f"{details}\n".encode()):
         return
-    heading = f"{times.iso(int(time.time()))} Python {sys.version.split()[0]} on {sys.platform}"
-    if os.path.exists(path()) and os.path.getsize(path()) > _ROTATE_AT:
-        os.replace(path(), path() + ".1")
+    if len(logged) > _ROTATE_AT_BYTES:  # Before writing, so that the file we name holds this traceback.
+        files.rotate(path())
+    python_version = sys.version.split()[0]
+    heading = f"{times.iso(int(time.time()))} Python {python_version} on {sys.platform}"
     files.append(path(), f"{heading}\n{details}")

@@ -1,4 +1,7 @@
-"""Kernel locks on files, for the hot path, which cannot import filelock."""
+"""Kernel locks on files, for the hot path, which cannot import filelock.
+
+The kernel releases a lock when its holder dies, so none is ever stale.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +13,16 @@ from contextlib import contextmanager
 
 from tower.core.errors import TowerError
 
-_PATIENCE = 0.5
+_DEFAULT_PATIENCE_SECONDS = 0.5
+_RETRY_SECONDS = 0.003
 
 
 class Busy(TowerError):
-    """The lock was not free in time. That costs one update."""
+    """The lock was not free in time. The caller loses one update."""
 
 
 @contextmanager
-def holding(path: str, patience: float = _PATIENCE) -> Iterator[None]:
+def holding(path: str, patience: float = _DEFAULT_PATIENCE_SECONDS) -> Iterator[None]:
     """Hold the lock at `path` for the block. Raises `Busy` after `patience` seconds of waiting."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
@@ -26,10 +30,10 @@ def holding(path: str, patience: float = _PATIENCE) -> Iterator[None]:
         while not _try_lock(descriptor):
             if time.monotonic() > deadline:
                 raise Busy(f"another process holds {os.path.basename(path)}")
-            time.sleep(0.003)
+            time.sleep(_RETRY_SECONDS)
         yield
     finally:
-        os.close(descriptor)
+        os.close(descriptor)  # This releases the lock.
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -1,4 +1,7 @@
-"""Where Tower keeps things. Paths are strings here, because the hot path cannot afford pathlib."""
+"""Tower's four folders: state, config, data and cache. `docs/formats.md` lists what each holds.
+
+Paths are strings here, because the hot path has no time to import pathlib.
+"""
 
 from __future__ import annotations
 
@@ -8,75 +11,90 @@ import sys
 
 from tower.core.errors import TowerError
 
+_OWNER_ONLY = stat.S_IRWXU
+_GROUP_AND_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+
 
 class UnusableFolder(TowerError):
-    pass
+    """The state folder, or the state file in it, cannot be used."""
 
 
 def state_dir() -> str:
-    # Not under TMPDIR: on macOS that differs between the statusline and its readers.
+    """Return the folder for what may be lost at a reboot.
+
+    It is not under TMPDIR, because on macOS that differs between the statusline and its readers.
+    """
     return os.environ.get("TOWER_STATE_DIR") or f"/tmp/tower-{os.getuid()}"
 
 
 def config_dir() -> str:
-    return _under("XDG_CONFIG_HOME", "~/.config")
+    return _xdg_dir("XDG_CONFIG_HOME", default="~/.config")
 
 
 def data_dir() -> str:
-    """Return the folder that platformdirs would. The hot path needs it, and has no packages."""
-    mac = sys.platform == "darwin"
-    return _under("XDG_DATA_HOME", "~/Library/Application Support" if mac else "~/.local/share")
+    """Return the folder for what must outlast a reboot.
+
+    It is the one that platformdirs would give. The hot path needs it, and cannot import that package.
+    """
+    default = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
+    return _xdg_dir("XDG_DATA_HOME", default)
 
 
 def cache_dir() -> str:
-    import platformdirs  # The hot path has no packages, and never needs the cache.
+    import platformdirs  # The hot path imports this module with no packages, and never needs the cache.
 
     return platformdirs.user_cache_dir("tower")
 
 
-def _under(variable: str, default: str) -> str:
-    return os.path.join(os.environ.get(variable, "").strip() or os.path.expanduser(default), "tower")
+def _xdg_dir(variable: str, default: str) -> str:
+    base = os.environ.get(variable, "").strip() or os.path.expanduser(default)
+    return os.path.join(base, "tower")
 
 
 def private(folder: str) -> str:
-    """Make `folder` if need be, for the user alone, and give it back."""
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    """Create `folder` for this user alone, unless it exists. Return its path."""
+    os.makedirs(folder, mode=_OWNER_ONLY, exist_ok=True)
     return folder
 
 
 def state_dir_problem() -> str | None:
-    """Why the state folder must not be used, if it exists. Anyone could have made it: /tmp is shared."""
+    """Return why the state folder must not be used, or None if it is safe or does not exist yet.
+
+    /tmp is shared, so anyone could have made the folder.
+    """
     folder = state_dir()
     try:
-        found = os.lstat(folder.rstrip("/") or "/")
+        status = os.lstat(folder.rstrip("/") or "/")  # With a trailing slash, lstat would follow a link.
     except FileNotFoundError:
         return None
     except OSError as error:
         return f"{folder} cannot be reached: {error.strerror}"
-    if stat.S_ISLNK(found.st_mode):
+    if stat.S_ISLNK(status.st_mode):
         return f"{folder} is a link"
-    if not stat.S_ISDIR(found.st_mode):
+    if not stat.S_ISDIR(status.st_mode):
         return f"{folder} is not a folder"
-    if found.st_uid != os.getuid():
-        return f"{folder} belongs to another user (uid {found.st_uid})"
-    if found.st_mode & 0o700 != 0o700 or not os.access(folder, os.W_OK):
+    if status.st_uid != os.getuid():
+        return f"{folder} belongs to another user (uid {status.st_uid})"
+    owner_has_full_access = status.st_mode & _OWNER_ONLY == _OWNER_ONLY
+    if not owner_has_full_access or not os.access(folder, os.W_OK):
         return f"{folder} is not writable"
     return None
 
 
 def usable_state_dir() -> str:
-    """The state folder, made if need be and closed to others."""
-    folder, problem = state_dir(), None
+    """Return the state folder, created if need be and closed to other users. Raises `UnusableFolder`."""
+    folder = state_dir()
     if not os.path.lexists(folder):
         try:
             private(folder)
         except OSError as error:
-            problem = f"{folder} cannot be made: {error.strerror}"
-    problem = problem or state_dir_problem()
-    if problem:
-        raise UnusableFolder(
-            f"the state folder {problem}", hint="set TOWER_STATE_DIR to a folder of your own"
-        )
-    if os.stat(folder).st_mode & 0o077:
-        os.chmod(folder, 0o700)
+            raise _unusable(f"{folder} cannot be made: {error.strerror}") from error
+    if problem := state_dir_problem():
+        raise _unusable(problem)
+    if os.stat(folder).st_mode & _GROUP_AND_OTHERS:
+        os.chmod(folder, _OWNER_ONLY)
     return folder
+
+
+def _unusable(problem: str) -> UnusableFolder:
+    return UnusableFolder(f"the state folder {problem}", hint="set TOWER_STATE_DIR to a folder of your own")

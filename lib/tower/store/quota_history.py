@@ -1,47 +1,60 @@
-"""Each window's past, for the page's charts: two files of bounded size in the data folder."""
+"""`history.jsonl`: how each window's use has changed, for the charts on the monitor's page.
+
+When the file is full it becomes `history.jsonl.1`, so the history has a bounded size.
+"""
 
 from __future__ import annotations
 
 import json
 import os
-from contextlib import suppress
 
-from tower.core import json_fields, times
+from tower.core import times
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import (
-    get_number,
-    get_str,
-    parse_object,
-)
+from tower.core.json_fields import Json, get_number, get_str, parse_object
 from tower.core.quota import Account
 from tower.store import files, paths
 
 VERSION = 1
-_ROTATE_AT = 2**19  # About 3,500 steps.
+_ROTATE_AT_BYTES = 512 * 1024  # About 3,500 steps.
 
 
 class Step(NamedTuple):
+    """One point of a chart."""
+
     at: float
     account: Account
-    window: str
+    window: str  # Without its pool.
     percent: float
     pool: str | None = None
-
-
-def _path() -> str:
-    return os.path.join(paths.data_dir(), "history.jsonl")
 
 
 def add(steps: list[Step]) -> None:
     if not steps:
         return
     paths.private(paths.data_dir())
-    if files.append(_path(), "\n".join(json.dumps(_record(step)) for step in steps)) > _ROTATE_AT:
-        with suppress(FileNotFoundError):  # Another writer rotated it first.
-            os.replace(_path(), _path() + ".1")
+    lines = [json.dumps(_to_json(step)) for step in steps]
+    size = files.append(_path(), "\n".join(lines))
+    if size > _ROTATE_AT_BYTES:
+        files.rotate(_path())
 
 
-def _record(step: Step) -> json_fields.Json:
+def read() -> list[Step]:
+    """Return every stored step, in the order of writing."""
+    steps = []
+    for path in (files.rotated_path(_path()), _path()):
+        raw = files.read_bytes(path) or b""
+        for line in raw.splitlines():
+            step = _from_json(parse_object(line))
+            if step is not None:
+                steps.append(step)
+    return steps
+
+
+def _path() -> str:
+    return os.path.join(paths.data_dir(), "history.jsonl")
+
+
+def _to_json(step: Step) -> Json:
     return {
         "version": VERSION,
         "at": times.iso(step.at),
@@ -53,14 +66,15 @@ def _record(step: Step) -> json_fields.Json:
     }
 
 
-def read() -> list[Step]:
-    """Every step that is kept, in the order of writing."""
-    steps = []
-    for path in (_path() + ".1", _path()):
-        for record in map(parse_object, (files.read_bytes(path) or b"").splitlines()):
-            at, percent = times.moment(record.get("at")), get_number(record, "used_percent")
-            if at and percent is not None:
-                account = Account(get_str(record, "provider"), get_str(record, "account"))
-                pool = get_str(record, "pool") or None
-                steps.append(Step(at, account, get_str(record, "window"), percent, pool))
-    return steps
+def _from_json(fields: Json) -> Step | None:
+    at = times.moment(fields.get("at"))
+    percent = get_number(fields, "used_percent")
+    if at is None or percent is None:
+        return None
+    return Step(
+        at=at,
+        account=Account(provider=get_str(fields, "provider"), name=get_str(fields, "account")),
+        window=get_str(fields, "window"),
+        percent=percent,
+        pool=get_str(fields, "pool") or None,
+    )

@@ -1,4 +1,8 @@
-"""Refusals by account and login. They are kept in the data folder, since some walls show in no percentage."""
+"""`refusals.json`: the requests that a vendor rejected at a usage limit, by account and login.
+
+Some limits show in no percentage, so a refusal may be all that is known of one. The file is in the data
+folder, where it outlasts a reboot.
+"""
 
 from __future__ import annotations
 
@@ -8,99 +12,111 @@ from collections.abc import Callable
 
 from tower.core import times
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import (
-    Json,
-    as_object,
-    as_str,
-    get_list,
-    get_str,
-    parse_object,
-)
+from tower.core.json_fields import Json, as_str, get_list, get_objects, get_str, parse_object
 from tower.core.quota import Account, Refusal
 from tower.core.session_state import SessionState
 from tower.store import files, locks, paths
 
 VERSION = 1
-_PATIENCE = 10
+_LOCK_PATIENCE_SECONDS = 10
 _FRESH_FOR = 10 * times.MINUTE
+_KEPT_AFTER_RESET = times.DAY
 
 
-class _Entry(NamedTuple):
+class _StoredRefusal(NamedTuple):
     account: Account
     refusal: Refusal
     names_login: bool = True  # An earlier Tower's entries do not, and are taken to be the present login's.
 
     def belongs_to(self, account: Account) -> bool:
+        """Return whether this is the login's refusal. A known login is recognised in any config folder."""
         if account.login and self.account.login == account.login:
             return self.account.provider == account.provider
-        return self.account.key == account.key and (self.account == account or not self.names_login)
+        if self.names_login:
+            return self.account == account
+        return self.account.key == account.key
 
 
 def of(account: Account, now: float) -> list[Refusal]:
     """Return the login's refusals whose reset is after `now`."""
-    return [entry.refusal for entry in _read(now) if entry.belongs_to(account)]
+    return [entry.refusal for entry in _read(resetting_after=now) if entry.belongs_to(account)]
 
 
 def accounts(now: float) -> list[Account]:
     """Return the accounts that have a refusal whose reset is after `now`."""
-    return [entry.account for entry in _read(now)]
+    return [entry.account for entry in _read(resetting_after=now)]
 
 
 def add(account: Account, refusal: Refusal, now: float) -> None:
-    """Record a refusal in place of an earlier one at the same limit, whose ended agents stay held."""
-
-    def replaced(stored: list[Refusal]) -> list[Refusal]:
-        others = [old for old in stored if old.limit != refusal.limit]
-        still_held = [
-            model for old in stored if old not in others and old.resets_at > now for model in old.ended
-        ]
-        return [*others, refusal._replace(ended=tuple(dict.fromkeys([*still_held, *refusal.ended])))]
-
-    revise(account, replaced, now)
+    """Record a refusal, in place of an earlier one at the same limit."""
+    revise(account, lambda stored: _with_refusal(stored, refusal, now), now)
 
 
-def add_once(account: Account, refusal: Refusal | None, marks: SessionState, now: float) -> None:
-    """Record a refusal that a session's transcript ends with.
+def _with_refusal(stored: list[Refusal], new: Refusal, now: float) -> list[Refusal]:
+    """Return the refusals with `new` added. It goes on holding the models that the one it replaces held."""
+    at_other_limits = []
+    held_models: list[str | None] = []
+    for old in stored:
+        if old.limit != new.limit:
+            at_other_limits.append(old)
+        elif old.resets_at > now:
+            held_models += old.ended
+    held_models += new.ended
+    without_repeats = tuple(dict.fromkeys(held_models))
+    return [*at_other_limits, new._replace(ended=without_repeats)]
 
-    It stays at the end until the next reply. So one that was recorded already, or is old, is left out: it may
-    have been cleared since, or be another login's.
+
+def add_once(account: Account, refusal: Refusal | None, session_state: SessionState, now: float) -> None:
+    """Record the refusal that a session's transcript ends with, unless it is recorded already or is old.
+
+    A refusal stays at the end of the transcript until the next reply. By then it may have been cleared, or
+    the user may have changed login.
     """
-    if refusal and refusal.seen_at > max(marks.refused_at, now - _FRESH_FOR):
+    if refusal is None:
+        return
+    is_new = refusal.seen_at > session_state.refused_at
+    is_fresh = refusal.seen_at > now - _FRESH_FOR
+    if is_new and is_fresh:
         add(account, refusal, now)
-        marks.refused_at = refusal.seen_at
+        session_state.refused_at = refusal.seen_at
 
 
 def revise(account: Account, change: Callable[[list[Refusal]], list[Refusal]], now: float) -> None:
-    """Replace a login's refusals by `change` of them. Those that ended a day ago are dropped."""
+    """Replace a login's refusals with what `change` makes of them, under the file's lock.
+
+    A write also drops every refusal whose reset was over a day ago.
+    """
     paths.private(paths.data_dir())
-    with locks.holding(_path() + ".lock", _PATIENCE):
-        entries = _read(now - times.DAY)
+    with locks.holding(_path() + ".lock", _LOCK_PATIENCE_SECONDS):
+        entries = _read(resetting_after=now - _KEPT_AFTER_RESET)
         before = [entry.refusal for entry in entries if entry.belongs_to(account)]
         after = change(before)
-        if after != before:
-            others = [entry for entry in entries if not entry.belongs_to(account)]
-            _write([*others, *(_Entry(account, refusal) for refusal in after)])
+        if after == before:
+            return
+        of_other_logins = [entry for entry in entries if not entry.belongs_to(account)]
+        of_this_login = [_StoredRefusal(account, refusal) for refusal in after]
+        _write(of_other_logins + of_this_login)
 
 
 def _path() -> str:
     return os.path.join(paths.data_dir(), "refusals.json")
 
 
-def _read(now: float) -> list[_Entry]:
+def _read(resetting_after: float) -> list[_StoredRefusal]:
     document = parse_object(files.read_bytes(_path()) or b"{}")
-    entries = (_from_json(as_object(fields)) for fields in get_list(document, "refusals"))
-    return [entry for entry in entries if entry and entry.refusal.resets_at > now]
+    entries = [_from_json(fields) for fields in get_objects(document, "refusals")]
+    return [entry for entry in entries if entry is not None and entry.refusal.resets_at > resetting_after]
 
 
-def _write(entries: list[_Entry]) -> None:
+def _write(entries: list[_StoredRefusal]) -> None:
     document = {"version": VERSION, "refusals": [_to_json(entry) for entry in entries]}
     files.replace(_path(), json.dumps(document, indent=2).encode() + b"\n")
 
 
-def _from_json(fields: Json) -> _Entry | None:
+def _from_json(fields: Json) -> _StoredRefusal | None:
     resets_at = times.moment(fields.get("resets_at"))
     seen_at = times.moment(fields.get("seen_at"))
-    if not (resets_at and seen_at):
+    if resets_at is None or seen_at is None:
         return None
     account = Account(
         provider=get_str(fields, "provider"),
@@ -115,11 +131,12 @@ def _from_json(fields: Json) -> _Entry | None:
         by_default=fields.get("by_default") is True,
         ended=tuple(as_str(model) or None for model in get_list(fields, "ended")),
     )
-    return _Entry(account, refusal, names_login=fields.get("login") is not None)
+    return _StoredRefusal(account, refusal, names_login=fields.get("login") is not None)
 
 
-def _to_json(entry: _Entry) -> Json:
-    account, refusal = entry.account, entry.refusal
+def _to_json(entry: _StoredRefusal) -> Json:
+    account = entry.account
+    refusal = entry.refusal
     return {
         "provider": account.provider,
         "account": account.name,

@@ -1,11 +1,12 @@
-"""The state file: each account's readings. It is replaced whole, so readers need no lock.
+"""`state.json`: each account's readings.
 
-The state folder does not outlast a reboot, so every write also goes to a copy in the data folder, which
-stands in while the state file is missing.
+Readers call `load`, and need no lock because the file is replaced whole. Writers use `editing`. The state
+folder does not outlast a reboot, so every write also goes to a copy in the data folder. That copy stands in
+while the state file is missing.
 
-A reading belongs to a login. Each entry under `accounts` is for one config folder and names its login. When
+A reading belongs to a login. Each entry under `accounts` is for one config folder, and names its login. When
 another login takes the folder over, the entry moves to `other_logins`, where it is found if its owner
-returns.
+returns. So one login can have several entries, and its newest reading among them counts.
 """
 
 from __future__ import annotations
@@ -16,39 +17,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tower.core import merge, quota, times
-from tower.core.json_fields import (
-    Json,
-    as_object,
-    get_object,
-    get_str,
-    parse_object,
-)
+from tower.core.json_fields import Json, get_object, get_str, get_value, parse_object
 from tower.core.quota import Account, Figure, Reading
 from tower.store import files, locks, paths, quota_history, state_format
 
 VERSION = 1
-_LARGEST = 2**20
-_SESSION_LIFE = 7 * times.DAY
+_LARGEST_FILE_BYTES = 2**20
+_SESSION_LIFETIME = 7 * times.DAY
 
 
 class State:
-    """Entries stay JSON until they are asked for, since a hook needs only one."""
+    """The contents of the state file. Entries stay JSON until they are asked for, since a hook needs one."""
 
     def __init__(self, document: Json) -> None:
         self._accounts = get_object(document, "accounts")
         self._other_logins = get_object(document, "other_logins")
         self.sessions = get_object(document, "sessions")  # Only an earlier Tower writes these.
         self.changed = False
-        self.steps: list[quota_history.Step] = []
+        self.steps: list[quota_history.Step] = []  # These are added to the history when the state is saved.
 
     def accounts(self) -> list[Account]:
         """Return the accounts that have an entry, each with the login that wrote it."""
-        found = []
+        accounts = []
         for key, entry in self._accounts.items():
             provider, colon, name = key.partition(":")
             if colon:
-                found.append(Account(provider, name, get_str(entry, "login")))
-        return found
+                accounts.append(Account(provider, name, login=get_str(entry, "login")))
+        return accounts
 
     def readings(self, account: Account) -> dict[str, Reading]:
         """Return the login's newest reading of each window, even if past its reset: see `quota.current`."""
@@ -63,23 +58,20 @@ class State:
         after = merge.accept(before, figures, asked_at)
         if after == before:
             return
-        self._own_entry(account).update(state_format.readings_json(after))
-        for window, reading in after.items():
-            if window not in before or int(before[window].percent) != int(reading.percent):
-                period, pool = quota.without_pool(window), quota.pool_of(window)
-                self.steps.append(
-                    quota_history.Step(int(reading.seen_at), account, period, reading.percent, pool)
-                )
+        self._entry_to_write(account).update(state_format.readings_json(after))
+        self.steps += _history_steps(account, before, after)
         self.changed = True
 
     def default_model(self, account: Account) -> str | None:
         """Return the model that the client last chose by itself under this login."""
-        models = (get_str(entry, "default_model") for entry in self._entries_of(account))
-        return next(filter(None, models), None)
+        for entry in self._entries_of(account):
+            if model := get_str(entry, "default_model"):
+                return model
+        return None
 
     def set_default_model(self, account: Account, model: str) -> None:
         if self.default_model(account) != model:
-            self._own_entry(account)["default_model"] = model
+            self._entry_to_write(account)["default_model"] = model
             self.changed = True
 
     def forget(self, account: Account) -> None:
@@ -88,34 +80,32 @@ class State:
             entry.clear()
             self.changed = True
 
-    def document(self, now: float) -> Json:
-        """Return what is to be stored, without what has expired."""
+    def to_json(self, now: float) -> Json:
+        """Return the document to store, without the entries that are empty or have expired."""
         accounts = {key: entry for key, entry in self._accounts.items() if entry}
         other_logins = {
-            key: entry
-            for key, entry in self._other_logins.items()
-            if quota.current(state_format.readings(entry), now)
+            key: entry for key, entry in self._other_logins.items() if _has_current_reading(entry, now)
         }
-        sessions = {
-            key: entry
-            for key, entry in self.sessions.items()
-            if (times.moment(as_object(entry).get("seen_at")) or 0) > now - _SESSION_LIFE
-        }
+        sessions = {key: entry for key, entry in self.sessions.items() if _is_recent_session(entry, now)}
         return {"version": VERSION, "accounts": accounts, "other_logins": other_logins, "sessions": sessions}
 
     def _entries_of(self, account: Account) -> list[Json]:
         """Return the login's entries, this folder's first."""
-        own = get_object(self._accounts, account.key)
-        entries = [own] if own and _belongs_to(own, account) else []
-        for key, stored in (*self._accounts.items(), *self._other_logins.items()):
-            entry = as_object(stored)
-            same_login = account.login and entry.get("login") == account.login
-            if same_login and key.startswith(f"{account.provider}:") and entry is not own:
+        entries = []
+        folder_entry = get_object(self._accounts, account.key)
+        if folder_entry and _belongs_to(folder_entry, account):
+            entries.append(folder_entry)
+        if not account.login:  # An unknown login cannot be recognised in another folder.
+            return entries
+        for key, entry in (*self._accounts.items(), *self._other_logins.items()):
+            same_provider = key.startswith(f"{account.provider}:")
+            same_login = get_str(entry, "login") == account.login
+            if same_provider and same_login and entry is not folder_entry:
                 entries.append(entry)
         return entries
 
-    def _own_entry(self, account: Account) -> Json:
-        """Return the folder's entry to write to, having moved another login's aside."""
+    def _entry_to_write(self, account: Account) -> Json:
+        """Return this login's entry for the folder. Another login's entry is first moved out of the way."""
         entry = get_object(self._accounts, account.key)
         if not _belongs_to(entry, account):
             if entry["login"]:
@@ -127,55 +117,84 @@ class State:
 
 
 def _belongs_to(entry: Json, account: Account) -> bool:
-    """An entry that names no login is an earlier Tower's, and is taken to be the present login's."""
-    return bool(entry.get("login", account.login) == account.login)
+    """Return whether the entry is this login's. One with no login is an earlier Tower's, and counts."""
+    return "login" not in entry or entry["login"] == account.login
+
+
+def _has_current_reading(entry: object, now: float) -> bool:
+    return bool(quota.current(state_format.readings(entry), now))
+
+
+def _is_recent_session(entry: object, now: float) -> bool:
+    seen_at = times.moment(get_value(entry, "seen_at"))
+    return seen_at is not None and seen_at > now - _SESSION_LIFETIME
+
+
+def _history_steps(
+    account: Account, before: dict[str, Reading], after: dict[str, Reading]
+) -> list[quota_history.Step]:
+    """Return a step for each window that is new, or has moved to another whole percentage."""
+    return [
+        quota_history.Step(
+            at=int(reading.seen_at),
+            account=account,
+            window=quota.without_pool(window),
+            percent=reading.percent,
+            pool=quota.pool_of(window),
+        )
+        for window, reading in after.items()
+        if window not in before or int(before[window].percent) != int(reading.percent)
+    ]
 
 
 def path() -> str:
     return os.path.join(paths.state_dir(), "state.json")
 
 
-def _copy_path() -> str:
+def _lasting_copy_path() -> str:
     return os.path.join(paths.data_dir(), "readings.json")
 
 
 def problem() -> str | None:
-    """Return why the state file cannot be used, if it cannot."""
+    """Return why the state file cannot be used, or None if it can."""
     if folder_problem := paths.state_dir_problem():
         return f"the state folder {folder_problem}"
-    if os.path.exists(path()) and not (os.path.isfile(path()) and os.access(path(), os.R_OK)):
+    if os.path.exists(path()) and not files.is_readable(path()):
         return f"{path()} is not a file that can be read"
     return None
 
 
 def load() -> State:
     """Return the state file's contents or, if it is missing or unusable, those of its lasting copy."""
-    document = {} if problem() else _parse(path())
-    if not document and os.path.isfile(_copy_path()):
-        document = _parse(_copy_path())
+    document = {} if problem() else _read(path())
+    if not document and os.path.isfile(_lasting_copy_path()):
+        document = _read(_lasting_copy_path())
     return State(document)
-
-
-def _parse(file: str) -> Json:
-    return parse_object(files.read_bytes(file, _LARGEST) or b"{}")
 
 
 @contextmanager
 def editing(now: float) -> Iterator[State]:
-    """The state under its lock, written back if it changed. Raises `locks.Busy` or `paths.UnusableFolder`."""
+    """Yield the state under its lock, and save it afterwards if it changed.
+
+    Raises `locks.Busy` or `paths.UnusableFolder`.
+    """
     with locks.holding(os.path.join(paths.usable_state_dir(), "state.lock")):
-        if obstacle := problem():
-            raise paths.UnusableFolder(obstacle, hint="move it away")
+        if file_problem := problem():
+            raise paths.UnusableFolder(file_problem, hint="move it away")
         state = load()
         yield state
         if state.changed:
             _save(state, now)
 
 
+def _read(file_path: str) -> Json:
+    return parse_object(files.read_bytes(file_path, _LARGEST_FILE_BYTES) or b"{}")
+
+
 def _save(state: State, now: float) -> None:
-    text = json.dumps(state.document(now), indent=2, ensure_ascii=False) + "\n"
+    text = json.dumps(state.to_json(now), indent=2, ensure_ascii=False) + "\n"
     raw = text.encode("utf-8", "backslashreplace")
     files.replace(path(), raw, durable=False, aside=path() + ".tmp")
     paths.private(paths.data_dir())
-    files.replace(_copy_path(), raw, durable=False, aside=_copy_path() + ".tmp")
+    files.replace(_lasting_copy_path(), raw, durable=False, aside=_lasting_copy_path() + ".tmp")
     quota_history.add(state.steps)

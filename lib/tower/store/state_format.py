@@ -1,143 +1,206 @@
-"""Readings and marks to and from JSON. People edit them, so a value that makes no sense is left out."""
+"""Converting readings and a session's state to and from JSON. `docs/formats.md` lists the fields.
+
+People edit these files, so a value that makes no sense is left out and raises nothing. The stored names are
+fixed, and some differ from the names in the code.
+"""
 
 from __future__ import annotations
 
 from tower.core import quota, times
-from tower.core.json_fields import (
-    Json,
-    as_count,
-    as_number,
-    as_object,
-    get_count,
-    get_object,
-    get_str,
-)
+from tower.core.json_fields import Json, as_number, as_object, get_count, get_object, get_str
 from tower.core.merge import StatuslineReport
-from tower.core.quota import Figure, Reading
+from tower.core.quota import Figure, Reading, Trail
 from tower.core.session_state import ContextUsage, LastNotice, SeenPoint, SessionState
 
-
-def _figure_json(percent: float, resets_at: float | None) -> Json:
-    return {"used_percent": percent, "resets_at": resets_at and times.iso(resets_at)}
-
-
-def _figures(windows: object) -> dict[str, tuple[Figure, Json]]:
-    stored = as_object(windows)
-    entries = ((window, get_object(stored, window)) for window in quota.with_usual_windows(stored))
-    return {
-        window: (figure, entry)
-        for window, entry in entries
-        if (figure := quota.figure(entry.get("used_percent"), entry.get("resets_at")))
-    }
+# Readings
 
 
 def readings_json(readings: dict[str, Reading]) -> Json:
-    return {
-        window: {
-            **_figure_json(reading.percent, reading.resets_at),
-            "seen_at": times.iso(reading.seen_at),
-            "earlier": {times.iso(at): percent for at, percent in reading.trail},
-        }
-        for window, reading in readings.items()
-    }
+    """Return the stored form of the readings: an object for each window."""
+    return {window: _reading_to_json(reading) for window, reading in readings.items()}
 
 
 def readings(windows: object) -> dict[str, Reading]:
-    found = {}
-    for window, (figure, entry) in _figures(windows).items():
-        steps = ((times.moment(at), as_number(used)) for at, used in get_object(entry, "earlier").items())
-        trail = tuple((at, used) for at, used in steps if at and used is not None)
-        if seen_at := times.moment(entry.get("seen_at")):
-            found[window] = Reading(figure.percent, figure.resets_at, seen_at, trail)
-    return found
+    """Return the readings in what `readings_json` stored."""
+    result = {}
+    for window, figure in _figures_from_json(windows).items():
+        fields = get_object(windows, window)
+        seen_at = times.moment(fields.get("seen_at"))
+        if seen_at is not None:
+            trail = _trail_from_json(get_object(fields, "earlier"))
+            result[window] = Reading(figure.percent, figure.resets_at, seen_at, trail)
+    return result
 
 
-def marks_json(marks: SessionState) -> Json:
-    report, usage = marks.report, marks.usage
-    fields = {
-        "statusline": report
-        and {
-            "api_ms": report.api_ms,
-            "process": report.process,
-            "asked_at": times.iso(report.asked_at),
-            **{name: _figure_json(*it) for name, it in report.figures.items()},
-        },
-        "context": usage and {**usage._asdict(), "at": times.iso(usage.at)},
-        "model": marks.model,
-        "seen_point": marks.seen_point and marks.seen_point._asdict(),
-        "read_to": marks.read_to,
-        "refused_at": marks.refused_at and times.iso(marks.refused_at),
-        "compacted_at": marks.compacted_at and times.iso(marks.compacted_at),
-        "told": {
-            window: {"level": told.level, **_figure_json(told.percent, told.resets_at)}
-            for window, told in marks.told.items()
-        },
-        "context_level": marks.context_level,
-        "rules_owed": marks.rules_owed,
-        "loop": marks.loop,
-        "last_call": marks.last_call,
-        "repeats": marks.repeats,
-        "occasion": marks.event_key,
-        "occasion_at": marks.event_at and times.iso(marks.event_at),
-        "claims": " ".join(marks.claims),
+def _reading_to_json(reading: Reading) -> Json:
+    return {
+        **_figure_to_json(reading.percent, reading.resets_at),
+        "seen_at": times.iso(reading.seen_at),
+        "earlier": {times.iso(at): percent for at, percent in reading.trail},
     }
-    kept: Json = {name: value for name, value in fields.items() if value}
-    if marks.stalled_at is not None:
-        kept["stalled_at"] = marks.stalled_at
-    return kept
 
 
-def marks(entry: Json) -> SessionState:
-    found = SessionState()
-    found.report = _report(get_object(entry, "statusline"))
-    found.usage = _usage(get_object(entry, "context"))
-    found.model = get_str(entry, "model")
-    found.seen_point = _seen_point(get_object(entry, "seen_point"))
-    found.read_to = get_count(entry, "read_to")
-    found.refused_at = times.moment(entry.get("refused_at")) or 0
-    found.compacted_at = times.moment(entry.get("compacted_at")) or 0
-    found.told = {
-        window: LastNotice(get_count(told, "level"), *figure)
-        for window, (figure, told) in _figures(entry.get("told")).items()
+def _trail_from_json(percent_by_time: Json) -> Trail:
+    steps = []
+    for stored_time, stored_percent in percent_by_time.items():
+        at = times.moment(stored_time)
+        percent = as_number(stored_percent)
+        if at is not None and percent is not None:
+            steps.append((at, percent))
+    return tuple(steps)
+
+
+def _figure_to_json(percent: float, resets_at: float | None) -> Json:
+    return {"used_percent": percent, "resets_at": _time_to_json(resets_at)}
+
+
+def _figures_from_json(windows: object) -> dict[str, Figure]:
+    """Return the figure of each window in an object. Its keys that are not windows are ignored."""
+    figures = {}
+    for window in quota.with_usual_windows(as_object(windows)):
+        fields = get_object(windows, window)
+        figure = quota.figure(fields.get("used_percent"), fields.get("resets_at"))
+        if figure is not None:
+            figures[window] = figure
+    return figures
+
+
+def _time_to_json(at: float | None) -> str | None:
+    return times.iso(at) if at else None
+
+
+def _time_or_zero(fields: Json, name: str) -> float:
+    return times.moment(fields.get(name)) or 0
+
+
+# A session's state
+
+
+def marks_json(state: SessionState) -> Json:
+    """Return the stored form of a session's state. Empty fields are left out."""
+    fields: Json = {
+        "statusline": _report_to_json(state.report),
+        "context": _usage_to_json(state.usage),
+        "model": state.model,
+        "seen_point": _seen_point_to_json(state.seen_point),
+        "read_to": state.read_to,
+        "refused_at": _time_to_json(state.refused_at),
+        "compacted_at": _time_to_json(state.compacted_at),
+        "told": _last_notices_to_json(state.told),
+        "context_level": state.context_level,
+        "rules_owed": state.rules_owed,
+        "loop": state.loop,
+        "last_call": state.last_call,
+        "repeats": state.repeats,
+        "occasion": state.event_key,
+        "occasion_at": _time_to_json(state.event_at),
+        "claims": " ".join(state.claims),
     }
-    found.context_level = get_count(entry, "context_level")
-    found.rules_owed = entry.get("rules_owed") is True
-    found.loop = get_str(entry, "loop")
-    found.last_call = get_str(entry, "last_call")
-    found.repeats = get_count(entry, "repeats")
-    found.stalled_at = as_count(entry["stalled_at"]) if "stalled_at" in entry else None
-    found.event_key = get_str(entry, "occasion")
-    found.event_at = times.moment(entry.get("occasion_at")) or 0
-    found.claims = get_str(entry, "claims").split()
-    return found
+    stored = {name: value for name, value in fields.items() if value}
+    if state.stalled_at is not None:  # Here 0 is not empty: it is the size of an empty transcript.
+        stored["stalled_at"] = state.stalled_at
+    return stored
 
 
-def _report(entry: Json) -> StatuslineReport | None:
-    if not entry:
+def marks(fields: Json) -> SessionState:
+    """Return the session's state in what `marks_json` stored."""
+    state = SessionState()
+    state.report = _report_from_json(get_object(fields, "statusline"))
+    state.usage = _usage_from_json(get_object(fields, "context"))
+    state.model = get_str(fields, "model")
+    state.seen_point = _seen_point_from_json(get_object(fields, "seen_point"))
+    state.read_to = get_count(fields, "read_to")
+    state.refused_at = _time_or_zero(fields, "refused_at")
+    state.compacted_at = _time_or_zero(fields, "compacted_at")
+    state.told = _last_notices_from_json(get_object(fields, "told"))
+    state.context_level = get_count(fields, "context_level")
+    state.rules_owed = fields.get("rules_owed") is True
+    state.loop = get_str(fields, "loop")
+    state.last_call = get_str(fields, "last_call")
+    state.repeats = get_count(fields, "repeats")
+    state.event_key = get_str(fields, "occasion")
+    state.event_at = _time_or_zero(fields, "occasion_at")
+    state.claims = get_str(fields, "claims").split()
+    if "stalled_at" in fields:
+        state.stalled_at = get_count(fields, "stalled_at")
+    return state
+
+
+def _report_to_json(report: StatuslineReport | None) -> Json:
+    if report is None:
+        return {}
+    fields: Json = {
+        "api_ms": report.api_ms,
+        "process": report.process,
+        "asked_at": times.iso(report.asked_at),
+    }
+    for window, figure in report.figures.items():
+        fields[window] = _figure_to_json(figure.percent, figure.resets_at)
+    return fields
+
+
+def _report_from_json(fields: Json) -> StatuslineReport | None:
+    if not fields:
         return None
     return StatuslineReport(
-        api_ms=get_count(entry, "api_ms"),
-        figures={window: figure for window, (figure, _) in _figures(entry).items()},
-        process=get_count(entry, "process"),
-        asked_at=times.moment(entry.get("asked_at")) or 0,
+        api_ms=get_count(fields, "api_ms"),
+        figures=_figures_from_json(fields),
+        process=get_count(fields, "process"),
+        asked_at=_time_or_zero(fields, "asked_at"),
     )
 
 
-def _usage(entry: Json) -> ContextUsage | None:
-    at = times.moment(entry.get("at"))
-    if not at:
+def _usage_to_json(usage: ContextUsage | None) -> Json:
+    if usage is None:
+        return {}
+    return {
+        "tokens": usage.tokens,
+        "at": times.iso(usage.at),
+        "model": usage.model,
+        "window": usage.window,
+        "client_version": usage.client_version,
+    }
+
+
+def _usage_from_json(fields: Json) -> ContextUsage | None:
+    at = times.moment(fields.get("at"))
+    if at is None:
         return None
     return ContextUsage(
-        tokens=get_count(entry, "tokens"),
+        tokens=get_count(fields, "tokens"),
         at=at,
-        model=get_str(entry, "model"),
-        window=get_count(entry, "window") or None,
-        client_version=get_str(entry, "client_version"),
+        model=get_str(fields, "model"),
+        window=get_count(fields, "window") or None,
+        client_version=get_str(fields, "client_version"),
     )
 
 
-def _seen_point(entry: Json) -> SeenPoint | None:
-    tokens = get_count(entry, "tokens")
-    if not tokens:
+def _seen_point_to_json(point: SeenPoint | None) -> Json:
+    if point is None:
+        return {}
+    return {"tokens": point.tokens, "instead_of": point.instead_of, "by_compacting": point.by_compacting}
+
+
+def _seen_point_from_json(fields: Json) -> SeenPoint | None:
+    tokens = get_count(fields, "tokens")
+    if tokens == 0:
         return None
-    return SeenPoint(tokens, get_count(entry, "instead_of"), entry.get("by_compacting") is True)
+    return SeenPoint(
+        tokens=tokens,
+        instead_of=get_count(fields, "instead_of"),
+        by_compacting=fields.get("by_compacting") is True,
+    )
+
+
+def _last_notices_to_json(notices: dict[str, LastNotice]) -> Json:
+    return {
+        window: {"level": notice.level, **_figure_to_json(notice.percent, notice.resets_at)}
+        for window, notice in notices.items()
+    }
+
+
+def _last_notices_from_json(windows: Json) -> dict[str, LastNotice]:
+    return {
+        window: LastNotice(get_count(windows, window, "level"), figure.percent, figure.resets_at)
+        for window, figure in _figures_from_json(windows).items()
+    }

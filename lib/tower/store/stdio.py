@@ -1,4 +1,4 @@
-"""A hook's or the statusline's standard input and output, with a limit on what is taken in."""
+"""Standard input and output for the hooks and the statusline: unbuffered, and with a limit on the input."""
 
 from __future__ import annotations
 
@@ -7,38 +7,49 @@ from contextlib import suppress
 
 from tower.core.errors import TowerError
 
-LARGEST = 64 * 2**20
+_STDIN = 0
+_STDOUT = 1
+_BLOCK_BYTES = 64 * 1024
+_LARGEST_INPUT_MB = 64
+_LARGEST_INPUT_BYTES = _LARGEST_INPUT_MB * 2**20
 
 
 def take() -> bytes:
-    """The input, or as much of it as shows that it is too large."""
-    blocks, size = [], 0
-    while size <= LARGEST and (block := os.read(0, 2**16)):
+    """Read and return the input. If it is too large, stop as soon as that is clear."""
+    blocks = []
+    size = 0
+    while size <= _LARGEST_INPUT_BYTES and (block := os.read(_STDIN, _BLOCK_BYTES)):
         blocks.append(block)
         size += len(block)
     return b"".join(blocks)
 
 
 def checked(raw: bytes) -> bytes:
-    if len(raw) > LARGEST:
-        raise TowerError(f"input over {LARGEST // 2**20} MB was dropped")
+    """Return the input that `take` read. Raises `TowerError` if it was too large to read to its end."""
+    if len(raw) > _LARGEST_INPUT_BYTES:
+        raise TowerError(f"input over {_LARGEST_INPUT_MB} MB was dropped")
     return raw
 
 
+def give(raw: bytes) -> None:
+    """Write all of `raw` to standard output."""
+    unwritten = memoryview(raw)
+    while unwritten:
+        written = os.write(_STDOUT, unwritten)
+        unwritten = unwritten[written:]
+
+
 def pass_on(raw: bytes) -> None:
-    """Give `raw` and whatever input follows it. The reader need not want it."""
+    """Write `raw`, and then any input that `take` left unread. The reader may close the pipe early."""
     with suppress(BrokenPipeError):
         while raw:
             give(raw)
-            raw = os.read(0, 2**16)
+            raw = os.read(_STDIN, _BLOCK_BYTES)
 
 
 def leave() -> None:
-    """Exit 0 without taking the interpreter apart, which is a sixth of a hook's time. Nothing is buffered."""
+    """Exit with status 0, skipping the interpreter's shutdown, which is a sixth of a hook's time.
+
+    No output is lost, since nothing here is buffered.
+    """
     os._exit(0)
-
-
-def give(raw: bytes) -> None:
-    rest = memoryview(raw)
-    while rest:
-        rest = rest[os.write(1, rest) :]
