@@ -1,8 +1,9 @@
-"""`tower rules`"""
+"""`tower rules`: show what `memory/rules.py` would give the model in this folder."""
 
 from __future__ import annotations
 
 import os
+from typing import NamedTuple
 
 import click
 
@@ -14,10 +15,16 @@ from tower.store import paths
 from tower.store.config import Config
 
 
+class _RuleRow(NamedTuple):
+    status: str
+    name: str
+    detail: str
+
+
 @click.command("rules")
-@click.option("--subagent", is_flag=True, help="Show what a subagent gets.")
-@click.option("--text", "in_full", is_flag=True, help="Print the text as the model receives it.")
-def command(subagent: bool, in_full: bool) -> None:
+@click.option("--subagent", is_flag=True, help="Show the rules that a subagent gets.")
+@click.option("--text", "as_text", is_flag=True, help="Print the rules exactly as the model receives them.")
+def command(subagent: bool, as_text: bool) -> None:
     """Show the rules that the model gets at the start and after each compaction.
 
     \b
@@ -27,31 +34,46 @@ def command(subagent: bool, in_full: bool) -> None:
     """
     project = root.find(os.getcwd())
     config = Config(project)
-    found, skipped = rules.gather(project, hooks.own_rules(project, os.getcwd()), config, subagent=subagent)
-    parts, named = rules.in_parts(found)
-    if in_full:
-        click.echo(text.printable("\n\n".join(parts)))
+    loaded_by_client = hooks.own_rules(project, os.getcwd())
+    gathered = rules.gather(project, loaded_by_client, config, subagent=subagent)
+    delivery = rules.in_parts(gathered.files)
+    if as_text:
+        _print("\n\n".join(delivery.parts))
         return
-    rows = [
-        *(("delivered", it.name, _size(it)) for it in found if it not in named),
-        *(("named only", it.name, f"{_size(it)}; the model is asked to read it") for it in named),
-        *(("skipped", it.name, it.why) for it in skipped),
-    ]
-    width = max((len(name) for _, name, _ in rows), default=0)
-    for fate, name, detail in rows:
-        click.echo(text.printable(f"{fate:<10}  {name:<{width}}  {detail}"))
+
+    delivered = [file for file in gathered.files if file not in delivery.named]
+    _print_files(delivered, delivery.named, gathered.skipped)
     if not config.rules_enabled:
-        click.echo("Rules are off. To turn them on: tower config set rules.enabled true")
-    elif found:
-        total = sum(text.units(it.text) for it in found if it not in named)
-        click.echo(
-            f"\n{total:,} of at most {rules.WHOLE:,} characters, in {text.plural(len(parts), 'part')}."
-        )
+        _print("Rules are off. To turn them on, run `tower config set rules.enabled true`.")
+    elif gathered.files:
+        total = sum(text.units(file.text) for file in delivered)
+        parts = text.plural(len(delivery.parts), "part")
+        _print(f"\nThe model gets {total:,} characters, in {parts}. The limit is {rules.TOTAL_LIMIT:,}.")
     else:
-        places = f"{os.path.join(project, folder.RULES)} or {os.path.join(paths.config_dir(), 'rules.md')}"
-        click.echo(text.printable(f"Nothing to deliver. Write rules in {places}."))
+        project_rules = os.path.join(project, folder.RULES)
+        user_rules = os.path.join(paths.config_dir(), rules.USER_RULES)
+        _print(f"Tower has no rules to deliver. Write them in {project_rules} or {user_rules}.")
+
+
+def _print_files(
+    delivered: list[rules.RuleFile], named: list[rules.RuleFile], skipped: list[rules.Skipped]
+) -> None:
+    rows = [_RuleRow("delivered", file.name, _size(file)) for file in delivered]
+    for file in named:
+        rows.append(_RuleRow("named only", file.name, f"{_size(file)}; the model is asked to read it"))
+    rows += [_RuleRow("skipped", file.name, file.why) for file in skipped]
+    name_width = max((len(row.name) for row in rows), default=0)
+    for row in rows:
+        _print(f"{row.status:<10}  {row.name:<{name_width}}  {row.detail}")
 
 
 def _size(file: rules.RuleFile) -> str:
-    size = text.units(file.text)
-    return f"{size:,} characters" if size <= rules.WHOLE else f"{os.path.getsize(file.path):,} bytes"
+    """Return the file's size in words. One over the limit may have been read only in part."""
+    length = text.units(file.text)
+    if length > rules.TOTAL_LIMIT:
+        return f"{os.path.getsize(file.path):,} bytes"
+    return f"{length:,} characters"
+
+
+def _print(message: str) -> None:
+    click.echo(text.printable(message))

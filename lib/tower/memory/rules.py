@@ -1,18 +1,28 @@
-"""Which rule files the model is given, and which are left out and why."""
+"""Giving the model the user's and the project's rule files.
+
+`gather` finds the files, and leaves out those that the model has already or must not see. `in_parts` and
+`in_one` then turn them into text. A client cuts each hook's output at a limit, so the hook is wired several
+times, and each run gives one part.
+
+A file arrives whole, or the model is asked to read it. Half a rule can say the opposite of the whole. All
+lengths here are in UTF-16 units, as the clients count them.
+"""
 
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
 from tower.clients.hook_protocol import OUTPUT_LIMIT, RULE_PARTS
 from tower.core import text
+from tower.core.fast_typing import NamedTuple
 from tower.core.notices import PREFIX
 from tower.project.folder import RULES
 from tower.store import files, paths
 from tower.store.config import Config
 
-OTHERS = (
+USER_RULES = "rules.md"  # In the config folder.
+TOTAL_LIMIT = 30_000
+_CONVENTIONAL_FILES = (
     "CLAUDE.md",
     "AGENTS.md",
     "SOUL.md",
@@ -21,19 +31,26 @@ OTHERS = (
     "CONVENTIONS.md",
     "CODING_GUIDELINES.md",
 )
-_READ = 2**18  # Far more than can be delivered, so a file that is cut here is only ever named.
+_READ_LIMIT_BYTES = 256 * 1024  # Far more than can be delivered, so a file that is cut here is only named.
+_HEADING_ROOM = 200
+_PART_ROOM = OUTPUT_LIMIT - _HEADING_ROOM
+_LABEL_ROOM = 500
+_LONGEST_UNBROKEN_LINE = _PART_ROOM - _LABEL_ROOM
+_LONGEST_UNBROKEN_LINE_WHEN_TIGHT = _PART_ROOM // 20
 
 
 class RuleFile(NamedTuple):
     path: str
-    name: str  # As the model is told: relative to the project where it is inside.
+    name: str  # What the model is told: the path, relative to the project if the file is inside it.
     text: str
 
 
 class Skipped(NamedTuple):
+    """A rule file that the model does not get."""
+
     name: str
     why: str
-    alarming: bool = False  # The person should hear of it unasked.
+    alarming: bool = False  # The user is told of it without having to run `tower rules`.
 
 
 class Rules(NamedTuple):
@@ -41,117 +58,166 @@ class Rules(NamedTuple):
     skipped: list[Skipped]
 
 
+class Delivery(NamedTuple):
+    parts: list[str]  # One for each run of the hook.
+    named: list[RuleFile]  # The files that did not fit, which the model is asked to read.
+
+
+# Finding the files
+
+
 def gather(project: str, loaded: list[str], config: Config, *, subagent: bool = False) -> Rules:
-    """Read afresh from disk. `loaded` are the files that the client gives the model itself."""
-    rules = Rules([], [])
+    """Read the rule files afresh. `loaded` are the paths that the client gives the model by itself."""
+    rules = Rules(files=[], skipped=[])
     if not config.rules_enabled:
         return rules
-    others = config.rules_project_files and (not subagent or config.rules_all_to_subagents)
-    users = _spellings(paths.config_dir(), "rules.md")
-    projects = [path for name in (RULES, *(OTHERS if others else ())) for path in _spellings(project, name)]
-    heard = {text: f"the client loads {_name(path, project)} itself" for path, text in _legible(loaded)}
-    for path in (*users, *projects):
-        name = _name(path, project)
-        found = _read(path, name) if path in users or _stays_inside(path, project) else _escaping(name)
-        if isinstance(found, Skipped):
-            rules.skipped.append(found)
-        elif found.text in heard:
-            rules.skipped.append(Skipped(name, heard[found.text]))
+
+    user_paths = _find_in_any_case(paths.config_dir(), USER_RULES)
+    project_paths = []
+    for name in _project_file_names(config, subagent):
+        project_paths += _find_in_any_case(project, name)
+
+    # For each text that the model has already, the reason to skip a file that repeats it.
+    duplicate_reasons = _texts_loaded_by_client(loaded, project)
+    for path in user_paths + project_paths:
+        name = _display_name(path, project)
+        if path not in user_paths and _leaves_project(path, project):
+            rules.skipped.append(Skipped(name, "a link that leaves the project", alarming=True))
+            continue
+        file = _read(path, name)
+        if isinstance(file, Skipped):
+            rules.skipped.append(file)
+        elif file.text in duplicate_reasons:
+            rules.skipped.append(Skipped(name, duplicate_reasons[file.text]))
         else:
-            rules.files.append(found)
-            heard[found.text] = f"the same as {name}"
+            rules.files.append(file)
+            duplicate_reasons[file.text] = f"the same as {name}"
     return rules
 
 
-def _spellings(folder: str, name: str) -> list[str]:
-    """The paths under `folder` that are `name` in any letter case."""
-    first, _, rest = name.partition("/")
-    listed = sorted(os.listdir(folder)) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
-    found = [os.path.join(folder, entry) for entry in listed if entry.lower() == first.lower()]
-    return [path for inner in found for path in _spellings(inner, rest)] if rest else found
+def _project_file_names(config: Config, subagent: bool) -> list[str]:
+    if not config.rules_project_files:
+        return [RULES]
+    if subagent and not config.rules_all_to_subagents:
+        return [RULES]
+    return [RULES, *_CONVENTIONAL_FILES]
 
 
-def _name(path: str, project: str) -> str:
-    return path.removeprefix(os.path.join(project, ""))
+def _find_in_any_case(folder: str, relative_path: str) -> list[str]:
+    """Return the paths under `folder` that spell `relative_path` in any letter case."""
+    if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
+        return []
+    first_name, _, rest = relative_path.partition("/")
+    matches = []
+    for entry in sorted(os.listdir(folder)):
+        if entry.lower() != first_name.lower():
+            continue
+        path = os.path.join(folder, entry)
+        if rest:
+            matches += _find_in_any_case(path, rest)
+        else:
+            matches.append(path)
+    return matches
 
 
-def _stays_inside(path: str, project: str) -> bool:
-    """A clone's link must not put a private file into the prompt. `.git` did not come with the clone."""
-    inside = os.path.relpath(os.path.realpath(path), project)
-    return inside.split(os.sep)[0] not in (os.pardir, ".git")
+def _display_name(path: str, project: str) -> str:
+    project_with_slash = os.path.join(project, "")
+    return path.removeprefix(project_with_slash)
 
 
-def _escaping(name: str) -> Skipped:
-    return Skipped(name, "a link that leaves the project", alarming=True)
+def _leaves_project(path: str, project: str) -> bool:
+    """Return whether the path leads, through a link, to something that did not come with the project.
+
+    A clone's link must not put a private file into the prompt. `.git` counts as outside, since it is local.
+    """
+    relative_target = os.path.relpath(os.path.realpath(path), project)
+    first_name, _, _ = relative_target.partition(os.sep)
+    return first_name in (os.pardir, ".git")
 
 
 def _read(path: str, name: str) -> RuleFile | Skipped:
     if os.path.isdir(path):
         return Skipped(name, "a folder")
     try:
-        text = files.read_text(path, _READ)
+        content = files.read_text(path, _READ_LIMIT_BYTES)
     except OSError as error:
         return Skipped(name, f"cannot be read: {error.strerror}", alarming=True)
-    if text is None:
+    if content is None:
         return Skipped(name, "a link to nothing", alarming=True)
-    return RuleFile(path, name, _tidy(text)) if text.strip() else Skipped(name, "empty")
+    if not content.strip():
+        return Skipped(name, "empty")
+    return RuleFile(path, name, _trim(content))
 
 
-def _legible(loaded: list[str]) -> list[tuple[str, str]]:
-    """The clients read every file as UTF-8, which leaves nothing of one in UTF-16."""
-    readable = (path for path in loaded if os.path.isfile(path) and os.access(path, os.R_OK))
-    raws = ((path, files.read_bytes(path, _READ) or b"") for path in readable)
-    return [(path, _tidy(files.decode(raw))) for path, raw in raws if b"\0" not in raw]
+def _texts_loaded_by_client(loaded: list[str], project: str) -> dict[str, str]:
+    """Return the text of each file that the client loads, with the reason to skip a copy of it."""
+    reasons = {}
+    for path in loaded:
+        if not files.is_readable(path):
+            continue
+        raw = files.read_bytes(path, _READ_LIMIT_BYTES) or b""
+        is_utf16 = b"\0" in raw  # The clients read every file as UTF-8, so the model gets nothing of it.
+        if not is_utf16:
+            reasons[_trim(files.decode(raw))] = f"the client loads {_display_name(path, project)} itself"
+    return reasons
 
 
-def _tidy(text: str) -> str:
-    return text.rstrip().lstrip("\n")
+def _trim(content: str) -> str:
+    """Remove the blank space around a file's text, but keep the indentation of its first line."""
+    return content.rstrip().lstrip("\n")
 
 
-WHOLE = 30_000
-_HEADING_ROOM = 200
-
-
-class Delivery(NamedTuple):
-    parts: list[str]
-    named: list[RuleFile]  # What did not fit, and is left for the model to read.
+# Turning the files into text
 
 
 def in_parts(files: list[RuleFile]) -> Delivery:
-    given, named = _choose(files, WHOLE)
-    room = OUTPUT_LIMIT - _HEADING_ROOM
-    sections = [(file.name, file.text) for file in given] + _reading_list(named)
-    bodies = _pack(sections, room, longest_line=room - 500)
-    if len(bodies) > RULE_PARTS:  # Very long lines leave gaps.
-        bodies = _pack(sections, room, longest_line=room // 20)
-    return Delivery([f"{_heading(n, len(bodies))}\n{body}" for n, body in enumerate(bodies, 1)], named)
+    """Return the rules as up to `RULE_PARTS` texts, each of which fits in one hook's output."""
+    included, named = _split_by_fit(files, TOTAL_LIMIT)
+    sections = _sections(included, named)
+    bodies = _pack(sections, _LONGEST_UNBROKEN_LINE)
+    if len(bodies) > RULE_PARTS:  # Keeping very long lines whole left too much room unused.
+        bodies = _pack(sections, _LONGEST_UNBROKEN_LINE_WHEN_TIGHT)
+    parts = [f"{_heading(number, len(bodies))}\n{body}" for number, body in enumerate(bodies, start=1)]
+    return Delivery(parts, named)
 
 
 def in_one(files: list[RuleFile], room: int) -> str:
-    """What fits in `room`, and the names of the rest."""
-    labels = sum(text.units(file.path) + text.units(_label(file.name)) + 3 for file in files)
-    given, named = _choose(files, room - 2 * _HEADING_ROOM - labels)
-    sections = [(file.name, file.text) for file in given] + _reading_list(named)
-    return (
-        "\n".join([_heading(1, 1), *(f"{_label(name)}\n{body}" for name, body in sections)]) if files else ""
-    )
-
-
-def _choose(files: list[RuleFile], room: int) -> tuple[list[RuleFile], list[RuleFile]]:
-    """A file arrives whole or is named: half a rule can say the opposite."""
-    given, named = [], []
+    """Return one text with the files that fit in `room`, and the paths of the rest."""
+    if not files:
+        return ""
+    # Besides the texts, there is the heading, that of the list of paths, and each file's label or path.
+    overhead = 2 * _HEADING_ROOM
     for file in files:
-        if text.units(file.text) <= room:
-            given.append(file)
-            room -= text.units(file.text)
+        overhead += text.units(_label(file.name)) + text.units(f"- {file.path}\n")
+    included, named = _split_by_fit(files, room - overhead)
+
+    lines = [_heading(number=1, count=1)]
+    for title, body in _sections(included, named):
+        lines += [_label(title), body]
+    return "\n".join(lines)
+
+
+def _split_by_fit(files: list[RuleFile], room: int) -> tuple[list[RuleFile], list[RuleFile]]:
+    """Return the files that fit whole in `room`, taken in order, and then those that do not."""
+    included = []
+    named = []
+    for file in files:
+        length = text.units(file.text)
+        if length <= room:
+            included.append(file)
+            room -= length
         else:
             named.append(file)
-    return given, named
+    return included, named
 
 
-def _reading_list(named: list[RuleFile]) -> list[tuple[str, str]]:
-    listed = "\n".join(f"- {file.path}" for file in named)
-    return [("Too long to include; read these files now", listed)] if named else []
+def _sections(included: list[RuleFile], named: list[RuleFile]) -> list[tuple[str, str]]:
+    """Return a title and a body for each included file, and for the list of the named ones."""
+    sections = [(file.name, file.text) for file in included]
+    if named:
+        path_list = "\n".join(f"- {file.path}" for file in named)
+        sections.append(("Too long to include; read these files now", path_list))
+    return sections
 
 
 def _heading(number: int, count: int) -> str:
@@ -159,26 +225,55 @@ def _heading(number: int, count: int) -> str:
     return f"{PREFIX} Standing rules from the user's and the project's files, read just now{part}:"
 
 
-def _label(name: str) -> str:
-    return f"--- {name} ---"
+def _label(title: str) -> str:
+    return f"--- {title} ---"
 
 
-def _pack(sections: list[tuple[str, str]], room: int, longest_line: int) -> list[str]:
-    """Break at line ends. Only a line over `longest_line` that does not fit is broken within."""
-    bodies: list[list[str]] = []
-    left = 0
-    for name, body in sections:
-        label: str | None = _label(name)
+def _pack(sections: list[tuple[str, str]], longest_unbroken_line: int) -> list[str]:
+    """Return the sections spread over the bodies of as many parts as they need."""
+    packer = _PartPacker(longest_unbroken_line)
+    for title, body in sections:
+        packer.add_section(title, body)
+    return ["\n".join(lines) for lines in packer.parts]
+
+
+class _PartPacker:
+    """Fills one part after another, breaking at line ends.
+
+    A line that does not fit moves to the next part, unless it is longer than `longest_unbroken_line`: then
+    it is split. A section's label is written with its first line, so that no part ends with a label.
+    """
+
+    def __init__(self, longest_unbroken_line: int) -> None:
+        self.parts: list[list[str]] = []
+        self._longest_unbroken_line = longest_unbroken_line
+        self._room = 0  # What is left of the last part.
+        self._title = ""
+        self._unwritten_label = ""  # With its line end.
+
+    def add_section(self, title: str, body: str) -> None:
+        self._title = title
+        self._unwritten_label = f"{_label(title)}\n"
         for line in body.split("\n"):
-            while True:
-                start = f"{label}\n" if label else ""
-                space = left - text.units(start) - 1
-                if text.units(line) <= space or (space > 0 and text.units(line) > longest_line):
-                    piece = text.head(line, space)
-                    bodies[-1].append(start + piece)
-                    left, label, line = space - text.units(piece), None, line[len(piece) :]
-                    if not line:
-                        break
-                bodies.append([])
-                left, label = room, label or _label(f"{name}, continued")
-    return ["\n".join(lines) for lines in bodies]
+            self._add_line(line)
+
+    def _add_line(self, line: str) -> None:
+        while True:
+            space = self._room - text.units(self._unwritten_label) - len("\n")
+            length = text.units(line)
+            may_split = space > 0 and length > self._longest_unbroken_line
+            if length <= space or may_split:
+                piece = text.head(line, space)
+                self.parts[-1].append(self._unwritten_label + piece)
+                self._unwritten_label = ""
+                self._room = space - text.units(piece)
+                line = line[len(piece) :]
+                if not line:
+                    return
+            self._start_part()
+
+    def _start_part(self) -> None:
+        self.parts.append([])
+        self._room = _PART_ROOM
+        if not self._unwritten_label:
+            self._unwritten_label = _label(f"{self._title}, continued") + "\n"

@@ -1,4 +1,9 @@
-"""The record of what the person typed, cut to a size that can follow every compaction."""
+"""Quoting the user's prompts back to the model after a compaction, within a fixed length.
+
+A summary drops the user's constraints, so Tower repeats the prompts themselves. When they do not all fit, it
+prefers the first, which sets the task; then the latest few; then the shortest of the rest, of which the most
+can fit. A session can have any number of prompts, so `Record` keeps only those that could be chosen.
+"""
 
 from __future__ import annotations
 
@@ -12,79 +17,122 @@ _HEADING = (
     "What the user typed in this session, oldest first. This is a record, not a new request: "
     "its constraints still hold, and later words overrule earlier ones."
 )
-_LATEST = 3
-_CANDIDATES = 600  # More of the shortest prompts than could ever fit.
-_FIRST_ROOM, _LATEST_ROOM, _OTHER_ROOM = 900, 450, 400
-_LEAST = 120  # A shorter piece of a long prompt says nothing.
+_FOOTER_ROOM = 100
+_LATEST_KEPT = 3
+_SHORTEST_KEPT = 600  # More of the shortest prompts than could ever fit.
+
+# The characters that a prompt gets before any other gets more.
+_FIRST_SHARE = 900
+_LATEST_SHARE = 450
+_MIDDLE_SHARE = 400
+_SHORTEST_EXCERPT = 120  # A shorter piece of a long prompt says nothing.
+
+
+class _NumberedPrompt:
+    def __init__(self, number: int, words: str) -> None:
+        self.number = number
+        self.words = words
+
+    def __lt__(self, other: _NumberedPrompt) -> bool:
+        """Return whether this prompt has the weaker claim to be quoted: it is longer, or else older."""
+        if len(self.words) != len(other.words):
+            return len(self.words) > len(other.words)
+        return self.number < other.number
+
+    def quoted(self) -> str:
+        indented = self.words.replace("\n", "\n  ")
+        return f"[{self.number}] {indented}"
 
 
 class Record:
-    """Takes any number of prompts, and keeps only those that could be quoted."""
+    """Takes a session's prompts in order, and keeps those that could be quoted."""
 
     def __init__(self) -> None:
         self._count = 0
-        self._count_at: dict[str, int] = {}
-        self._first: tuple[int, str] | None = None
-        self._latest: deque[tuple[int, str]] = deque()
-        self._shortest: list[tuple[int, int, str]] = []  # A heap with the longest on top.
-        self._among_shortest: dict[str, int] = {}
+        self._count_before: dict[str, int] = {}  # For each place, how many prompts came before it.
+        self._first: _NumberedPrompt | None = None
+        self._latest: deque[_NumberedPrompt] = deque()
+        self._middle: list[_NumberedPrompt] = []  # A heap, with the weakest claim on top.
+        self._last_number: dict[str, int] = {}  # For the words of each middle prompt, their last use.
 
     def add(self, prompt: str, place: str = "", rewinds: bool = False) -> None:
+        """Add the next prompt.
+
+        `place` is where it stands in the conversation. If it `rewinds`, it takes back the earlier prompt at
+        that place, and all since.
+        """
         if rewinds:
-            self._rewind(self._count_at[place])
-        self._count_at[place] = self._count
-        if not (prompt := text.ends(prompt.strip(), LONGEST)):
+            self._keep_only_first(self._count_before[place])
+        self._count_before[place] = self._count
+        words = text.ends(prompt.strip(), LONGEST)
+        if not words:
             return
         self._count += 1
+        numbered = _NumberedPrompt(self._count, words)
         if self._first is None:
-            self._first = (self._count, prompt)
+            self._first = numbered
             return
-        self._latest.append((self._count, prompt))
-        if len(self._latest) > _LATEST:
-            self._keep_if_short(*self._latest.popleft())
-
-    def _rewind(self, count: int) -> None:
-        self._count, self._first = min(count, self._count), self._first if count else None
-        self._latest = deque(it for it in self._latest if it[0] <= count)
-        self._shortest = sorted(it for it in self._shortest if it[1] <= count)
-        self._among_shortest = {prompt: number for _, number, prompt in self._shortest}
-
-    def _keep_if_short(self, number: int, prompt: str) -> None:
-        """Words that were said again count once, in their later place, so "yes" cannot crowd out the rest."""
-        if prompt not in self._among_shortest:
-            heapq.heappush(self._shortest, (-len(prompt), number, prompt))
-        self._among_shortest[prompt] = number
-        if len(self._shortest) > _CANDIDATES:
-            del self._among_shortest[heapq.heappop(self._shortest)[2]]
+        self._latest.append(numbered)
+        if len(self._latest) > _LATEST_KEPT:
+            self._add_to_middle(self._latest.popleft())
 
     def quote(self) -> str:
+        """Return the text for the model, of at most `LONGEST` characters. It is empty with no prompts."""
         if self._first is None:
             return ""
-        middle = sorted(
-            ((n, it) for it, n in self._among_shortest.items()), key=lambda it: (len(it[1]), -it[0])
-        )
-        wanted = [
-            (*self._first, _FIRST_ROOM),
-            *((*it, _LATEST_ROOM) for it in reversed(self._latest)),
-            *((*it, _OTHER_ROOM) for it in middle),
-        ]
-        lines = _fit(wanted, LONGEST - len(_HEADING) - 100)
-        left_out = self._count - len(lines)
-        gaps = [f"({left_out:,} of {self._count:,} are left out.)"] if left_out else []
-        return "\n".join([_HEADING, *(lines[number] for number in sorted(lines)), *gaps])
+        middle = [_NumberedPrompt(number, words) for words, number in self._last_number.items()]
+        shares = [(self._first, _FIRST_SHARE)]
+        shares += [(prompt, _LATEST_SHARE) for prompt in reversed(self._latest)]
+        shares += [(prompt, _MIDDLE_SHARE) for prompt in sorted(middle, reverse=True)]
+        quotes = _fit(shares, room=LONGEST - len(_HEADING) - _FOOTER_ROOM)
+
+        lines = [_HEADING]
+        lines += [quotes[number] for number in sorted(quotes)]
+        left_out = self._count - len(quotes)
+        if left_out:
+            lines.append(f"({left_out:,} of {self._count:,} are left out.)")
+        return "\n".join(lines)
+
+    def _add_to_middle(self, prompt: _NumberedPrompt) -> None:
+        """Keep the prompt if it is among the shortest.
+
+        Words that are typed again count once, in their later place, so that "yes" cannot crowd out the rest.
+        """
+        if prompt.words not in self._last_number:
+            heapq.heappush(self._middle, prompt)
+        self._last_number[prompt.words] = prompt.number
+        if len(self._middle) > _SHORTEST_KEPT:
+            weakest = heapq.heappop(self._middle)
+            del self._last_number[weakest.words]
+
+    def _keep_only_first(self, count: int) -> None:
+        """Forget every prompt after the first `count`."""
+        self._count = min(count, self._count)
+        if count == 0:
+            self._first = None
+        self._latest = deque(prompt for prompt in self._latest if prompt.number <= count)
+        self._middle = [prompt for prompt in self._middle if prompt.number <= count]
+        heapq.heapify(self._middle)
+        self._last_number = {prompt.words: prompt.number for prompt in self._middle}
 
 
-def _fit(wanted: list[tuple[int, str, int]], room: int) -> dict[int, str]:
-    """Give each prompt its share, in order of need, and then give what is over to those that were cut."""
-    lines: dict[int, str] = {}
-    for second_helping in (False, True):
-        for number, prompt, share in wanted:
-            if second_helping and number not in lines:
-                continue
-            had = len(lines[number]) + 1 if second_helping else 0
-            whole = f"[{number}] " + prompt.replace("\n", "\n  ")
-            allowed = min(room + had - 1, LONGEST if second_helping else share)
-            if allowed >= min(len(whole), _LEAST):
-                lines[number] = text.ends(whole, allowed)
-                room += had - len(lines[number]) - 1
-    return lines
+def _fit(shares: list[tuple[_NumberedPrompt, int]], room: int) -> dict[int, str]:
+    """Return, by number, the quote of each prompt that fits in `room`.
+
+    `shares` has each prompt with its share of the room, strongest claim first.
+    """
+    quotes = {}
+    for prompt, share in shares:
+        whole = prompt.quoted()
+        allowed = min(share, room - len("\n"))
+        if allowed >= min(len(whole), _SHORTEST_EXCERPT):
+            quotes[prompt.number] = text.ends(whole, allowed)
+            room -= len(quotes[prompt.number]) + len("\n")
+
+    # The room that is left goes to the prompts that were cut.
+    for prompt, _ in shares:
+        if prompt.number in quotes:
+            room += len(quotes[prompt.number])
+            quotes[prompt.number] = text.ends(prompt.quoted(), room)
+            room -= len(quotes[prompt.number])
+    return quotes

@@ -1,4 +1,4 @@
-"""Putting `tower` on the PATH of the model's shell."""
+"""Putting `tower` on the PATH of the model's shell, so that the model can run `tower search`."""
 
 from __future__ import annotations
 
@@ -13,15 +13,26 @@ from tower.store import files, paths
 
 
 def reach_tower() -> bool:
-    """Works from SessionStart alone, whose environment file the client runs before each command."""
-    own, exports = wiring.own_command(), os.environ.get("CLAUDE_ENV_FILE")
-    if not exports or not own or wiring.is_on_path(own):
+    """Add `tower` to the model's PATH if need be, and return whether the model can now run it.
+
+    Only a SessionStart hook can add it. The client gives that hook a file, which it runs before each command.
+    """
+    executable = wiring.own_command()
+    environment_file = os.environ.get("CLAUDE_ENV_FILE")
+    if not environment_file or not executable or wiring.is_on_path(executable):
         return shutil.which("tower") is not None
-    # A folder with nothing else in it: the environment's own would hide the project's Python.
-    folder = paths.private(os.path.join(paths.usable_state_dir(), f"tower-bin-{text.checksum(own)}"))
-    with suppress(FileExistsError):
-        os.symlink(own, os.path.join(folder, "tower"))
-    line = f'export PATH={shlex.quote(folder)}:"$PATH"'
-    if line not in (files.read_text(exports) or ""):
-        files.append(exports, line)
+    export = f'export PATH={shlex.quote(_folder_with_link_to(executable))}:"$PATH"'
+    if export not in (files.read_text(environment_file) or ""):
+        files.append(environment_file, export)
     return True
+
+
+def _folder_with_link_to(executable: str) -> str:
+    """Return a folder that holds only a link to `tower`.
+
+    The executable's own folder will not do: it also holds Tower's Python, which would hide the project's.
+    """
+    folder = paths.private(os.path.join(paths.usable_state_dir(), f"tower-bin-{text.checksum(executable)}"))
+    with suppress(FileExistsError):
+        os.symlink(executable, os.path.join(folder, "tower"))
+    return folder

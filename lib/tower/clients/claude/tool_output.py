@@ -1,4 +1,8 @@
-"""The text in a tool's result, and how to put other text in its place. A wrong shape is silently ignored."""
+"""Finding the text in the result of a Claude Code tool, and putting other text in its place.
+
+Each tool's result has a shape of its own. A replacement has to keep that shape, or the client silently
+ignores it.
+"""
 
 from __future__ import annotations
 
@@ -8,58 +12,94 @@ from collections.abc import Callable
 
 from tower.clients.hook_protocol import ToolCall
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import (
-    Json,
-    as_list,
-    as_object,
-    as_str,
-    get_str,
-)
+from tower.core.json_fields import Json, as_object, get_list, get_str
 
-_ASKED_FOR = ("Read", "Agent", "Task", "TaskOutput", "Skill")
-_TEXT_FIELDS = {"Grep": "content", "WebFetch": "result"}
-_LIST_FIELDS = {"Grep": "filenames", "Glob": "filenames", "WebSearch": "results"}
-_SAVED = r"Error: result \(.{0,200}?Output has been saved to (/.+?/tool-results/[\w.-]+\.\w+)\.(?:\n|$)"
+_READING_TOOLS = ("Read", "Agent", "Task", "TaskOutput", "Skill")  # The model asked for all that they give.
+_TEXT_FIELD_BY_TOOL = {"Grep": "content", "WebFetch": "result"}
+_LIST_FIELD_BY_TOOL = {"Grep": "filenames", "Glob": "filenames", "WebSearch": "results"}
+# What the client gives in place of an MCP result that is too large. It is compiled only when it is needed.
+_SAVED_MCP_RESULT = (
+    r"Error: result \(.{0,200}?Output has been saved to (?P<path>/.+?/tool-results/[\w.-]+\.\w+)\.(?:\n|$)"
+)
 
 
 class Output(NamedTuple):
+    """The text of a tool's result."""
+
     text: str
-    replaced: Callable[[str], object]
-    saved_in: str = ""  # Where the client has put the whole of it, if `text` is only a part.
-    command: str | None = None  # Of a call to the shell.
+    replaced: Callable[[str], object]  # Returns the result with the given text in place of this one.
+    saved_in: str = ""  # Where the client has saved the whole text, if `text` is only a part.
+    command: str | None = None  # Set for a call to the shell.
 
 
 def of(call: ToolCall) -> Output | None:
-    """None for what has to stay: what the model asked to read, images, and the client's short receipts."""
-    if call.name in _ASKED_FOR:
+    """Return the call's output, or None if it has to stay.
+
+    What stays is anything that the model asked to read, images, and the short receipts of the other tools.
+    """
+    if call.name in _READING_TOOLS:
         return None
     if call.name.startswith("mcp__"):
-        return _mcp(call.result)
+        return _mcp_output(call.result)
     result = as_object(call.result)
     if call.name == "Bash":
-        return None if result.get("isImage") else _bash(result, get_str(call.input, "command"))
-    if text := as_str(result.get(field := _TEXT_FIELDS.get(call.name, ""))):
-        return Output(text, lambda new: result | {field: new})
-    if items := as_list(result.get(field := _LIST_FIELDS.get(call.name, ""))):
-        return Output("\n".join(map(_as_text, items)), lambda new: result | {field: [new]})
+        return _bash_output(result, get_str(call.input, "command"))
+
+    text_field = _TEXT_FIELD_BY_TOOL.get(call.name)
+    if text_field and get_str(result, text_field):
+        return _text_field_output(result, text_field)
+    list_field = _LIST_FIELD_BY_TOOL.get(call.name)
+    if list_field and get_list(result, list_field):
+        return _list_field_output(result, list_field)
     return None
 
 
-def _bash(result: Json, command: str) -> Output:
-    text = "\n".join(filter(None, (get_str(result, "stdout"), get_str(result, "stderr"))))
-    rest = {name: value for name, value in result.items() if not name.startswith("persistedOutput")}
-    saved_in = get_str(result, "persistedOutputPath")
-    return Output(text, lambda new: rest | {"stdout": new, "stderr": ""}, saved_in, command)
+def _text_field_output(result: Json, field: str) -> Output:
+    return Output(text=result[field], replaced=lambda new_text: result | {field: new_text})
 
 
-def _mcp(result: object) -> Output:
+def _list_field_output(result: Json, field: str) -> Output:
+    lines = [_as_text(member) for member in result[field]]
+    return Output(text="\n".join(lines), replaced=lambda new_text: result | {field: [new_text]})
+
+
+def _bash_output(result: Json, command: str) -> Output | None:
+    if result.get("isImage"):
+        return None
+    streams = (get_str(result, "stdout"), get_str(result, "stderr"))
+    # A replacement is all that the model should get, so it must not point to the client's saved output.
+    other_fields = {name: value for name, value in result.items() if not name.startswith("persistedOutput")}
+    return Output(
+        text="\n".join(stream for stream in streams if stream),
+        replaced=lambda new_text: other_fields | {"stdout": new_text, "stderr": ""},
+        saved_in=get_str(result, "persistedOutputPath"),
+        command=command,
+    )
+
+
+def _mcp_output(result: object) -> Output:
+    """Return the output of an MCP tool, whose result is a list of content blocks, or else any value."""
     if isinstance(result, list) and all("type" in as_object(block) for block in result):
-        texts = [get_str(block, "text") for block in result if block["type"] == "text"]
-        others = [block for block in result if block["type"] != "text"]
-        return Output("\n".join(texts), lambda new: [{"type": "text", "text": new}, *others])
+        return _content_blocks_output(result)
     text = _as_text(result)
-    saved = re.match(_SAVED, text) if text.startswith("Error: result") else None
-    return Output(text, lambda new: new, saved[1] if saved else "")
+    return Output(text=text, replaced=lambda new_text: new_text, saved_in=_saved_mcp_path(text))
+
+
+def _content_blocks_output(blocks: list[Json]) -> Output:
+    texts = [get_str(block, "text") for block in blocks if block["type"] == "text"]
+    other_blocks = [block for block in blocks if block["type"] != "text"]
+    return Output(
+        text="\n".join(texts),
+        replaced=lambda new_text: [{"type": "text", "text": new_text}, *other_blocks],
+    )
+
+
+def _saved_mcp_path(text: str) -> str:
+    """Return the file in which the client says that it saved an MCP result, or ""."""
+    if not text.startswith("Error: result"):
+        return ""
+    match = re.match(_SAVED_MCP_RESULT, text)
+    return match["path"] if match else ""
 
 
 def _as_text(value: object) -> str:

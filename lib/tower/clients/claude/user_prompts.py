@@ -1,4 +1,9 @@
-"""Picking out of a transcript what the person typed, and nothing that only stands in the user's role."""
+"""Picking out of a Claude Code transcript what the user typed.
+
+Much that stands in the user's role was not typed: tool results, feedback from hooks, and the client's own
+remarks. Some typed words are not prompts: an answer to the model's question, or the reason for refusing a
+tool. This module tells them apart, so that `memory/user_quotes.py` can quote the user after a compaction.
+"""
 
 from __future__ import annotations
 
@@ -7,79 +12,110 @@ from collections.abc import Iterator
 
 from tower.clients.claude import history
 from tower.clients.hook_protocol import Past
-from tower.core import json_fields, text
-from tower.core.json_fields import (
-    as_str,
-    get_object,
-    get_str,
-    parse_object,
-)
+from tower.core import text
+from tower.core.json_fields import Json, as_str, get_object, get_str, parse_object
 from tower.store import files
 
-_NOT_TYPED = ("[Request interrupted", "Stop hook feedback")
-_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.S)
-_PROMPTING = ("/plan ", "/goal ", "/compact ")  # The built-in commands whose arguments are for the model.
-_READ_ONLY = ("Read", "Grep", "Glob")
-_ASKING = "AskUserQuestion"
-_BOOKKEEPING = b'{"type":"api-'  # These repeat the conversation, and are most of a transcript's bulk.
-
-
-class _Branches:
-    """/rewind leaves a prompt and its answer in the file, and gives the next prompt the same parent."""
-
-    def __init__(self) -> None:
-        self._answered: dict[str, str] = {}
-        self._last, self._child = ("", ""), b""
-
-    def notice(self, line: bytes) -> None:
-        if self._child and self._child in line:
-            self._answered[self._last[0]], self._child = self._last[1], b""
-
-    def add(self, prompt: json_fields.Json) -> tuple[str, bool]:
-        parent, own = get_str(prompt, "parentUuid"), get_str(prompt, "uuid")
-        if parent and own:
-            self._last, self._child = (parent, own), f'"parentUuid":"{own}"'.encode("utf-8", "replace")
-        return parent, self._answered.get(parent, own) != own
+_UNTYPED_PREFIXES = ("[Request interrupted", "Stop hook feedback")
+_COMMAND_PART = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
+_COMMANDS_WITH_PROMPT = ("/plan ", "/goal ", "/compact ")  # Built-in, with arguments that are for the model.
+_READ_ONLY_TOOLS = ("Read", "Grep", "Glob")
+_QUESTION_TOOL = "AskUserQuestion"
+_LONGEST_QUESTION = 150
+_API_RECORD_PREFIX = b'{"type":"api-'  # These repeat the conversation, and are most of a transcript's bulk.
 
 
 def past(transcript: str, mentioning: str) -> Iterator[Past]:
-    mention, asked, branches = mentioning.encode(), set[str](), _Branches()
+    """Yield what the user typed, and the tool calls that may have written to `mentioning`, oldest first."""
+    mention = mentioning.encode()
+    question_calls: set[str] = set()
+    rewinds = _RewindDetector()
     for line in files.skim(transcript):
-        if line.startswith(_BOOKKEEPING):
+        if line.startswith(_API_RECORD_PREFIX):
             continue
-        branches.notice(line)
-        record = parse_object(line) if _may_matter(line, mention, bool(asked)) else {}
+        rewinds.watch(line)
+        if not _may_matter(line, mention, has_asked_question=bool(question_calls)):
+            continue
+        record = parse_object(line)
         if not record or record.get("isSidechain"):
             continue
         for entry in history.entries_in(record):
             if entry.kind == history.PROMPT:
-                yield Past(_prompt(entry.text), True, *branches.add(record))
+                yield _prompt(entry.text, record, rewinds)
             elif entry.kind == history.RESULT:
-                yield from map(Past, _answers(record) if entry.call in asked else ())
-                yield Past(get_str(record, "userFeedback"))  # Typed in refusing a tool.
-            elif entry.tool == _ASKING:
-                asked.add(entry.call)
-            elif entry.kind == history.CALL and entry.tool not in _READ_ONLY and mentioning in entry.text:
+                if entry.call in question_calls:
+                    yield from _answers(record)
+                yield Past(get_str(record, "userFeedback"))  # What the user typed when refusing the tool.
+            elif entry.tool == _QUESTION_TOOL:
+                question_calls.add(entry.call)
+            elif entry.kind == history.CALL and _may_write(entry.tool) and mentioning in entry.text:
                 yield Past(entry.text, typed=False)
 
 
-def _may_matter(line: bytes, mention: bytes, has_asked: bool) -> bool:
-    """Parsing every line of a long session would take seconds."""
+class _RewindDetector:
+    """Recognises a prompt that follows /rewind.
+
+    /rewind leaves the old prompt and its answer in the file, and gives the next prompt the same parent. So a
+    prompt rewinds if its parent already has another prompt that was answered.
+    """
+
+    def __init__(self) -> None:
+        self._answered_prompt_by_parent: dict[str, str] = {}
+        self._last_parent_id = ""
+        self._last_prompt_id = ""
+        self._answer_marker = b""  # What a line that answers the last prompt contains, until one has.
+
+    def watch(self, line: bytes) -> None:
+        """Note whether this line answers the last prompt. It is not parsed, since every line comes here."""
+        if self._answer_marker and self._answer_marker in line:
+            self._answered_prompt_by_parent[self._last_parent_id] = self._last_prompt_id
+            self._answer_marker = b""
+
+    def add_prompt(self, parent_id: str, prompt_id: str) -> None:
+        if parent_id and prompt_id:
+            self._last_parent_id = parent_id
+            self._last_prompt_id = prompt_id
+            self._answer_marker = f'"parentUuid":"{prompt_id}"'.encode("utf-8", "replace")
+
+    def is_rewind(self, parent_id: str, prompt_id: str) -> bool:
+        answered_id = self._answered_prompt_by_parent.get(parent_id)
+        return answered_id is not None and answered_id != prompt_id
+
+
+def _may_matter(line: bytes, mention: bytes, has_asked_question: bool) -> bool:
+    """Return whether the line is worth parsing. Parsing every line of a long session would take seconds."""
     if b'"tool_result"' in line:
-        return b'"userFeedback"' in line or (has_asked and b'"answers"' in line)
+        return b'"userFeedback"' in line or (has_asked_question and b'"answers"' in line)
     if b'"tool_use"' in line:
-        return mention in line or _ASKING.encode() in line
+        return mention in line or _QUESTION_TOOL.encode() in line
     return b'"user"' in line or b'"queued_command"' in line
 
 
-def _prompt(words: str) -> str:
-    """A command of the user's own opens with its message, and a built-in one with its name."""
-    if not words.startswith("<command-"):
-        return "" if words.startswith(_NOT_TYPED) else words
-    command = " ".join(_COMMAND.findall(words)).strip()
-    return command if words.startswith("<command-message>") or command.startswith(_PROMPTING) else ""
+def _may_write(tool: str) -> bool:
+    return tool not in _READ_ONLY_TOOLS
 
 
-def _answers(record: json_fields.Json) -> list[str]:
-    given = get_object(record.get("toolUseResult"), "answers")
-    return [f'(to your question "{text.one_line(it, 150)}") {as_str(answer)}' for it, answer in given.items()]
+def _prompt(content: str, record: Json, rewinds: _RewindDetector) -> Past:
+    parent_id = get_str(record, "parentUuid")
+    prompt_id = get_str(record, "uuid")
+    rewinds.add_prompt(parent_id, prompt_id)
+    return Past(_typed_words(content), place=parent_id, rewinds=rewinds.is_rewind(parent_id, prompt_id))
+
+
+def _typed_words(content: str) -> str:
+    """Return the words of a prompt that the user meant for the model, or "" if there are none."""
+    if content.startswith(_UNTYPED_PREFIXES):
+        return ""
+    if not content.startswith("<command-"):
+        return content
+    command = " ".join(_COMMAND_PART.findall(content)).strip()
+    is_custom_command = content.startswith("<command-message>")  # A built-in one opens with its name.
+    if is_custom_command or command.startswith(_COMMANDS_WITH_PROMPT):
+        return command
+    return ""
+
+
+def _answers(record: Json) -> Iterator[Past]:
+    """Yield the user's answer to each of the model's questions."""
+    for question, answer in get_object(record, "toolUseResult", "answers").items():
+        yield Past(f'(to your question "{text.one_line(question, _LONGEST_QUESTION)}") {as_str(answer)}')
