@@ -1,69 +1,86 @@
-"""A fake agy, which behaves as the real one is reported to and notes how it was called."""
+"""A fake agy, which behaves as the real one is reported to, and records how it was called."""
 
 import json
 
 from tests.support.programs import SAMPLES
 
-_PROGRAM = """\
+# A line that sets FOLDER goes before this.
+_PROGRAM = """
 import json, os, pathlib, sys, time
 
-folder = pathlib.Path({folder!r})
-does = json.loads((folder / "does.json").read_text())
-call = {{
+folder = pathlib.Path(FOLDER)
+behaviour = json.loads((folder / "behaviour.json").read_text())
+call = {
     "arguments": sys.argv[1:],
     "pid": os.getpid(),
-    "own_group": os.getpgrp() == os.getpid(),
+    "leads_process_group": os.getpgrp() == os.getpid(),
     "stdin": sys.stdin.read(),
-    "folder_holds": os.listdir(),
-    "no_update": os.environ.get("AGY_CLI_DISABLE_AUTO_UPDATE"),
-}}
+    "files_in_folder": os.listdir(),
+    "disable_auto_update": os.environ.get("AGY_CLI_DISABLE_AUTO_UPDATE"),
+}
 with open(folder / "calls.jsonl", "a") as calls:
     print(json.dumps(call), file=calls)
+
 if sys.argv[1] == "--version":
-    print(does["version"])
+    print(behaviour["version"])
 elif sys.argv[1] == "models":
-    print("gemini") if does["signed_in"] else sys.exit("Please sign in to view available models")
+    if not behaviour["signed_in"]:
+        sys.exit("Please sign in to view available models")
+    print("gemini")
 else:
     while (folder / "held").exists():
         time.sleep(0.02)
     print("Please visit https://login.example.test/secret", file=sys.stderr)
-    print(json.dumps(does["reply"], indent=1))
-    sys.exit(does["status"])
+    print(json.dumps(behaviour["reply"], indent=1))
+    sys.exit(behaviour["status"])
 """
 
 
 def sample():
+    """Return the sample reply to a lookup, which has three pools."""
     return json.loads((SAMPLES / "agy" / "usage.json").read_text())
 
 
 def reply(*buckets):
-    """A good answer with one pool."""
+    """Return a good reply to a lookup, with one pool that has these buckets."""
     groups = [{"name": "Gemini Models", "buckets": list(buckets)}]
     return sample() | {"command": {"name": "usage", "data": {"groups": groups}}}
 
 
 class FakeAgy:
-    def __init__(self, scratch, **does):
-        self._scratch, self._folder = scratch, scratch.root / "agy"
-        self.behave(**does)
-        scratch.fake("agy", _PROGRAM.format(folder=str(self._folder)))
+    """Making one puts `agy` on PATH. It takes the keywords of `behave`."""
+
+    def __init__(self, scratch, **behaviour):
+        self._scratch = scratch
+        self._folder = scratch.root / "agy"
+        self.behave(**behaviour)
+        scratch.fake("agy", f"FOLDER = {str(self._folder)!r}\n{_PROGRAM}")
         scratch.stack.callback(self.release)
 
-    def behave(self, **does):
-        usual = {"version": "1.4.2", "signed_in": True, "status": 0}
-        usual["reply"] = reply({"window": "5h", "remaining_fraction": 0.75})
-        self._scratch.write(self._folder / "does.json", usual | does)
+    def behave(self, **changes):
+        """Make agy behave in the usual way from now on, except for `changes`."""
+        usual = {
+            "version": "1.4.2",
+            "signed_in": True,
+            "reply": reply({"window": "5h", "remaining_fraction": 0.75}),
+            "status": 0,
+        }
+        self._scratch.write(self._folder / "behaviour.json", usual | changes)
 
     def hold(self):
-        """The lookup hangs until `release`."""
+        """Make every lookup hang until `release`."""
         (self._folder / "held").touch()
 
     def release(self):
         (self._folder / "held").unlink(missing_ok=True)
 
     def calls(self):
+        """Return the record of every call so far, oldest first."""
         log = self._folder / "calls.jsonl"
-        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+        if not log.exists():
+            return []
+        return [json.loads(line) for line in log.read_text().splitlines()]
 
     def lookups(self):
+        """Return the calls that asked for the usage."""
         return [call for call in self.calls() if "/usage" in call["arguments"]]

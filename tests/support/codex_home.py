@@ -46,26 +46,36 @@ stream_max_retries = 0
 def prepare(home: Path, project: Path, url: str, *, login: bool = True, settings: str = "") -> dict[str, str]:
     """Point Codex at `url`, as a made-up ChatGPT subscriber or, without `login`, with an API key.
 
-    `settings` is more TOML for config.toml. Gives the variables that the client needs.
+    `settings` is more TOML for config.toml. Return the variables that the client needs.
     """
     folder = home / ".codex"
     folder.mkdir(parents=True, exist_ok=True)
     credentials = "requires_openai_auth = true" if login else f'env_key = "{_KEY_VARIABLE}"'
-    trusted = json.dumps(str(project.resolve()), ensure_ascii=False)
-    config = _CONFIG.format(url=url, settings=settings, project=trusted, credentials=credentials)
+    quoted_project = json.dumps(str(project.resolve()), ensure_ascii=False)
+    config = _CONFIG.format(url=url, settings=settings, project=quoted_project, credentials=credentials)
     (folder / "config.toml").write_text(config, encoding="utf-8")
-    if not login:
+
+    variables = {"HOME": str(home)}
+    if login:
+        (folder / "auth.json").write_text(json.dumps(_made_up_login()))
+    else:
         (folder / "auth.json").unlink(missing_ok=True)
-        return {"HOME": str(home), _KEY_VARIABLE: "made-up"}
-    (folder / "auth.json").write_text(json.dumps(_made_up_login()))
-    return {"HOME": str(home)}
+        variables[_KEY_VARIABLE] = "made-up"
+    return variables
 
 
 def _made_up_login() -> dict[str, object]:
+    """Return the contents of `auth.json` for a subscriber on the Plus plan."""
     owner = {"chatgpt_plan_type": "plus", "chatgpt_account_id": ACCOUNT_ID, "chatgpt_user_id": "user-made-up"}
     expires = int(time.time()) + 365 * times.DAY
     claims = {"email": "dummy@example.test", "exp": expires, "https://api.openai.com/auth": owner}
-    parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims, "unsigned"))
-    token = ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
+    token = _unsigned_web_token(claims)
     tokens = {"id_token": token, "access_token": token, "refresh_token": "made-up", "account_id": ACCOUNT_ID}
     return {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": times.iso(int(time.time()))}
+
+
+def _unsigned_web_token(claims: dict[str, object]) -> str:
+    header = {"alg": "none"}
+    signature = "unsigned"
+    parts = [json.dumps(part).encode() for part in (header, claims, signature)]
+    return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)

@@ -1,10 +1,12 @@
-"""Made-up logins."""
+"""Made-up logins for Claude Code."""
 
 import json
 
+_YEAR_2100_IN_MILLISECONDS = 4_102_444_800_000
+
 
 def claude_profile(scratch, user, organization="org", **fields):
-    """Name the login in `~/.claude.json`, as the client does at `/login`."""
+    """Name the login in `~/.claude.json`, as the client does at `/login`. `fields` go into the file too."""
     path = scratch.home / ".claude.json"
     profile = json.loads(path.read_text()) if path.exists() else {}
     account = {"accountUuid": user, "organizationUuid": organization, "emailAddress": "dummy@example.test"}
@@ -12,11 +14,11 @@ def claude_profile(scratch, user, organization="org", **fields):
 
 
 def claude_login(scratch, folder, plan="max", tier="default_claude_max_5x"):
-    """A subscriber in the config folder `folder`. A token in the environment would take its place."""
+    """Store a subscriber's login in a config folder. A token in the environment would override it."""
     login = {
         "accessToken": "made-up",
         "refreshToken": None,
-        "expiresAt": 4102444800000,
+        "expiresAt": _YEAR_2100_IN_MILLISECONDS,
         "scopes": ["user:inference", "user:profile"],
         "subscriptionType": plan,
         "rateLimitTier": tier,

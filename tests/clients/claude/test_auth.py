@@ -5,25 +5,26 @@ from tower.clients.claude import auth
 from tower.core.errors import TowerError
 
 
-def test_a_subscriber_has_a_plan_and_asking_costs_no_request(claude, scratch, monkeypatch):
+def test_a_subscribers_plan_is_found_without_a_request(claude, scratch, monkeypatch):
     api = claude.serve()
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
     claude_login(scratch, scratch.home / ".claude")
 
     login = auth.status()
 
-    assert login == auth.Login(True, "claude.ai", "Max 5x") and login.subscription
+    assert login == auth.Login(logged_in=True, method="claude.ai", plan="Max 5x")
+    assert login.subscription
     assert api.requests == []
 
 
-def test_being_logged_out_is_an_answer_and_no_error(claude, monkeypatch):
+def test_being_logged_out_is_an_answer_and_not_an_error(claude, monkeypatch):
     claude.serve()
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
 
-    assert auth.status() == auth.Login(False, "none", None)
+    assert auth.status() == auth.Login(logged_in=False, method="none", plan=None)
 
 
-def test_a_missing_client_is_named():
+def test_the_error_for_a_missing_client_names_the_command():
     with pytest.raises(TowerError, match="`claude auth status` cannot be run: No such file"):
         auth.status()
 

@@ -8,31 +8,39 @@ from tower.core import times
 SAID_AT = times.moment("2026-12-25T10:00:00Z")
 
 
+def read_with_advice(advice):
+    return limit_message.read(f"You’ve hit your usage limit. Upgrade or {advice}", SAID_AT)
+
+
 @pytest.mark.parametrize(
-    ("ending", "reset"),
+    ("advice", "reset"),
     [
         ("try again at 12:55 PM.", "2026-12-25T12:56Z"),
         ("try again at Dec 28th, 2026 12:25 AM.", "2026-12-28T00:26Z"),
         ("try again in 2 hours 30 minutes.", "2026-12-25T12:31Z"),
-        ("try again later.", None),
-        ("try again at Feb 31st, 2027 1:00 AM.", None),
     ],
 )
-def test_the_reset_is_the_end_of_the_minute_named(ending, reset):
-    assert limit_message.read(f"You’ve hit your usage limit. Upgrade or {ending}", SAID_AT) == (
-        times.moment(reset),
-        None,
-    )
+def test_the_reset_is_the_end_of_the_minute_named(advice, reset):
+    assert read_with_advice(advice).resets_at == times.moment(reset)
+
+
+@pytest.mark.parametrize("advice", ["try again later.", "try again at Feb 31st, 2027 1:00 AM."])
+def test_a_message_with_no_real_time_gives_no_reset(advice):
+    assert read_with_advice(advice).resets_at is None
 
 
 def test_the_time_is_local(monkeypatch):
     monkeypatch.setenv("TZ", "JST-9")
     time.tzset()
 
-    assert limit_message.read("Try again at 9:00 PM.", SAID_AT).resets_at == times.moment("2026-12-25T12:01Z")
+    assert read_with_advice("try again at 9:00 PM.").resets_at == times.moment("2026-12-25T12:01Z")
 
 
-def test_a_wall_for_one_model_names_it():
+def test_the_accounts_limit_names_no_model():
+    assert read_with_advice("try again at 12:55 PM.").model is None
+
+
+def test_a_models_own_limit_names_the_model():
     message = "You've hit your usage limit for GPT-5.3-Codex-Spark. Switch to another model now."
 
     assert limit_message.read(message, SAID_AT).model == "GPT-5.3-Codex-Spark"
