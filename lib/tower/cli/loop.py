@@ -11,9 +11,10 @@ import click
 from tower.cli import loop_values as values
 from tower.cli import report, terminal
 from tower.clients import wiring
-from tower.loop import start, view
+from tower.loop import start
 from tower.loop.host import Host
 from tower.loop.request import LoopRequest
+from tower.loop.views import live
 from tower.project import root
 from tower.store import files
 
@@ -99,7 +100,7 @@ def command(
 def play(request: LoopRequest) -> int:
     """Run the loop before the person's eyes, and end with the report."""
     host, console = Host(), terminal.console()
-    with host.attended(), view.showing(console) as show:
+    with host.attended(), live.showing(console) as show:
         end = start.run(request, show, host)
     try:
         print(flush=True)

@@ -11,8 +11,8 @@ from rich.console import Console
 
 from tower.cli import terminal
 from tower.core.errors import TowerError
-from tower.loop import morning
 from tower.loop.outcome import RunOutcome
+from tower.loop.views import report as report_view
 from tower.project import report, root, runs
 
 
@@ -38,7 +38,7 @@ def show(project: str, console: Console, end: RunOutcome | None = None) -> None:
     account = _report(project)
     if end:
         account.outcome, account.why = end.outcome, end.why
-    for line in morning.lines(account, time.time()):
+    for line in report_view.lines(account, time.time()):
         console.print(line, soft_wrap=True)  # A command has to survive being copied.
 
 

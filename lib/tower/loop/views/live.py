@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tower.core import quota, text, times
-from tower.loop import lines
+from tower.loop.views import sentences
 from tower.project import journal
 from tower.project.journal import JournalEntry
 
@@ -61,7 +61,7 @@ class Board:
             self._latest = {}
         elif entry.event == journal.WAIT_ENDED:
             self._latest.pop(journal.WAIT_STARTED, None)
-        line = lines.sentence(entry, self._latest.get(entry.event))
+        line = sentences.sentence(entry, self._latest.get(entry.event))
         self._latest[entry.event] = entry
         return line and text.one_line(line, 1000)
 
@@ -86,7 +86,10 @@ def _rows(latest: dict[str, JournalEntry], now: float) -> Iterator[tuple[str, Re
         yield "Context", _context(context.facts["tokens"], context.facts["point"]) if context else "UNKNOWN"
     if reading := latest.get(journal.READING):
         for window in quota.with_usual_windows(reading.facts):
-            figure, used = lines.figure(reading.facts, window, now), lines.used(reading.facts, window, now)
+            figure, used = (
+                sentences.figure(reading.facts, window, now),
+                sentences.used(reading.facts, window, now),
+            )
             yield quota.label(window).capitalize(), _bar(figure.percent, used) if figure else used
 
 
