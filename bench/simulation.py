@@ -20,7 +20,7 @@ from tower.core.quota import FIVE_HOUR, SEVEN_DAY, Account, Figure, Reading
 from tower.core.times import DAY, HOUR, MINUTE
 from tower.loop import start
 from tower.loop.host import Host
-from tower.loop.request import LoopRequest
+from tower.loop.options import LoopRequest
 from tower.project import folder, runs
 
 EVENING, LENGTH, MARGIN, PAUSE_AT, POINT = 1_800_000_000, 12 * HOUR, 60, 95, 450_000
@@ -146,7 +146,7 @@ class World(Host):
 
     @contextmanager
     def start(
-        self, argv: list[str], env: dict[str, str], cwd: str, given: str, record: str
+        self, argv: list[str], env: dict[str, str], cwd: str, stdin: str, record: str
     ) -> Iterator[Process]:
         if argv[0] not in self.vendors:
             yield Process(iter(()), status=int(self.work_left > 0))
@@ -155,7 +155,7 @@ class World(Host):
         free_at = max(vendor.told.values(), default=0)
         self.counts["sessions"] += 1
         self.counts["starts against a known wall"] += self.wall < free_at + MARGIN
-        self.counts["handoffs lost"] += bool(self.handoffs) and self.handoffs[-1] not in given
+        self.counts["handoffs lost"] += bool(self.handoffs) and self.handoffs[-1] not in stdin
         if self._waiting_since < free_at and not self._slept:
             self.idle.append(self.wall - free_at)
             vendor.told.clear()

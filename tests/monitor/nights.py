@@ -1,19 +1,21 @@
-"""What a loop leaves on disk, made without one."""
+"""The files that a loop leaves on disk, made without running one."""
 
 import fcntl
+import json
 import os
 import time
+from dataclasses import replace
 
 from tower.core import times
-from tower.project import folder, journal
-from tower.project.runs import Run, RunStore
-from tower.store import paths
+from tower.project import folder
+from tower.project.runs import Run, RunState, RunStore
+from tower.store import files, paths
 
 CHECKLIST = "- [x] Parse the file\n- [x] Check it\n- [~] Ask about dates\n- [ ] Write it out\n"
 
 
 class Night:
-    """A run that started `minutes_ago`. Sessions and waits follow one another from there."""
+    """A run that started `minutes_ago`. Its sessions and waits follow one another from there."""
 
     def __init__(self, scratch, name, task="Port the parser", handoff=CHECKLIST, minutes_ago=0):
         self._scratch = scratch
@@ -25,42 +27,46 @@ class Night:
         paths.private(self.place.path)
         if handoff is not None:
             self.hand_off(handoff)
-        self.note(journal.RUN_STARTED, task=task, carry_on="tower loop")
+        self.note("run_started", task=task, carry_on="tower loop")
 
     def hand_off(self, text):
         self._scratch.write(self.project / folder.HANDOFF, text)
 
-    def note(self, event, **facts):
-        journal.add(self.place.journal, journal.JournalEntry(self.at, event, facts))
+    def note(self, event, **fields):
+        """Add a line to the journal, as docs/formats.md describes it."""
+        line = {"version": 1, "at": times.iso(self.at), "event": event, **fields}
+        files.append(self.place.journal, json.dumps(line))
         self.place.save(self.run)
         for path in (self.place.journal, self.place.record):
             os.utime(path, (self.at, self.at))
 
-    def session(self, agent, minutes=None, ending="clean", **facts):
-        """Without `minutes`, it is still going."""
-        self.run.state, self.run.sessions = "working", self.run.sessions + 1
-        who = {"session": self.run.sessions, "agent": agent}
-        self.note(journal.SESSION_STARTED, **who)
+    def session(self, agent, minutes=None, ending="clean", **fields):
+        """Add a session. Without `minutes`, it is still going."""
+        number = self.run.sessions + 1
+        self.run = replace(self.run, state=RunState.WORKING, sessions=number)
+        self.note("session_started", session=number, agent=agent)
         if minutes is not None:
             self.at += 60 * minutes
-            self.note(journal.SESSION_ENDED, **who, ending=ending, **facts)
+            self.note("session_ended", session=number, agent=agent, ending=ending, **fields)
         return self
 
     def wait(self, minutes, why="the 5-hour window is at 96%"):
-        """It is still going if it reaches past the present."""
-        self.run.state, self.run.waiting_until = "waiting", int(self.at + 60 * minutes)
-        self.note(journal.WAIT_STARTED, until=times.iso(self.run.waiting_until), why=why)
-        if self.run.waiting_until < time.time():
-            self.at = self.run.waiting_until
-            self.note(journal.WAIT_ENDED)
+        """Add a wait. It is still going if it reaches past the present."""
+        until = int(self.at + 60 * minutes)
+        self.run = replace(self.run, state=RunState.WAITING, waiting_until=until)
+        self.note("wait_started", until=times.iso(until), why=why)
+        if until < time.time():
+            self.at = until
+            self.note("wait_ended")
         return self
 
     def end(self, outcome, why=""):
-        self.run.state = outcome
-        self.note(journal.RUN_ENDED, outcome=outcome, why=why, carry_on="tower loop")
+        self.run = replace(self.run, state=RunState(outcome))
+        self.note("run_ended", outcome=outcome, why=why, carry_on="tower loop")
         return self
 
     def keep_running(self):
+        """Hold the project's lock until the test ends, as a running loop does."""
         self.lock = self._scratch.stack.enter_context(open(self.place.lock, "w"))  # noqa: SIM115
         fcntl.flock(self.lock, fcntl.LOCK_EX)
         return self

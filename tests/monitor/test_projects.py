@@ -8,13 +8,12 @@ import pytest
 
 from tests.monitor.nights import CHECKLIST, Night
 from tower.monitor import projects
-from tower.store import paths
 
 COUNTS = {"open": 1, "parked": 1, "closed": 2}
 
 
 def by_name():
-    return {it["name"]: it for it in projects.listing()["projects"]}
+    return {project["name"]: project for project in projects.listing()["projects"]}
 
 
 def test_with_no_project_it_says_how_to_start_one(scratch):
@@ -70,8 +69,7 @@ def test_the_json_has_whole_paths_and_epoch_seconds(scratch):
 
 def test_a_deleted_folder_keeps_its_row_with_the_last_handoff_that_was_kept(scratch):
     night = Night(scratch, "gone").end("stuck")
-    paths.private(night.place.handoffs)
-    scratch.write(night.place.version(1), CHECKLIST)
+    night.place.keep_handoff(CHECKLIST.encode())
     shutil.rmtree(night.project)
 
     row = by_name()["~/gone"]
@@ -92,7 +90,10 @@ def test_a_damaged_record_costs_only_its_row(scratch, record, problem):
     Night(scratch, "sound").end("done")
     path = Night(scratch, "spoilt").place.record
     os.unlink(path)
-    os.mkfifo(path) if record is None else scratch.write(path, record)
+    if record is None:
+        os.mkfifo(path)
+    else:
+        scratch.write(path, record)
 
     done = scratch.tower("projects")
 
@@ -116,5 +117,8 @@ def test_a_path_stays_text_and_the_table_fits_the_terminal(scratch, columns):
 
     shown = scratch.tower("projects", env={"COLUMNS": str(columns)}).stdout
 
-    assert "[red]" in shown and "\x1b" not in shown and "…" not in shown
-    assert "waiting until" in shown and max(map(len, shown.splitlines())) <= columns
+    assert "[red]" in shown
+    assert "\x1b" not in shown
+    assert "…" not in shown
+    assert "waiting until" in shown
+    assert max(map(len, shown.splitlines())) <= columns

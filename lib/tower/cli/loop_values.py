@@ -12,47 +12,58 @@ from tower.clients import agent
 from tower.loop import options
 
 
-class _Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    """A value that `parse` reads. Where `off` is given, "off" stands for it."""
+class _ParsedValue(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """A value that `parse` reads, or rejects with `ValueError`.
+
+    The word "off" gives `off`, if that is set.
+    """
 
     def __init__(self, name: str, parse: Callable[[str], object], off: object = None) -> None:
-        self.name, self._parse, self._off = name, parse, off
+        self.name = name
+        self._parse = parse
+        self._off = off
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> object:
+        if self._off is not None and value.lower() == options.OFF:
+            return self._off
         try:
-            return self._off if self._off is not None and value.lower() == options.OFF else self._parse(value)
+            return self._parse(value)
         except ValueError as error:
             self.fail(f"{error}, not {value!r}", param, ctx)
 
 
-def _within(kind: type[float], least: float, most: float, expected: str) -> Callable[[str], float]:
+def _number_parser(kind: type[float], least: float, most: float, expected: str) -> Callable[[str], float]:
     def parse(word: str) -> float:
         with suppress(ValueError):
-            if least <= (number := kind(word.strip("%$"))) <= most:
+            number = kind(word.strip("%$"))
+            if least <= number <= most:
                 return number
         raise ValueError(f"expected {expected}")
 
     return parse
 
 
-def _lasting(word: str) -> float:
-    if not (seconds := options.duration(word)):
-        raise ValueError("expected more than no time")
+def _parse_positive_duration(word: str) -> float:
+    seconds = options.parse_duration(word)
+    if seconds == 0:
+        raise ValueError("expected a duration above 0")
     return seconds
 
 
-def _agents(word: str) -> list[str]:
+def _parse_agents(word: str) -> list[str]:
     names = [name.strip().lower() for name in word.split(",")]
-    if len(set(names) & set(agent.names())) != len(names):
-        raise ValueError(f"expected any of {', '.join(agent.names())}, once each, joined by commas")
+    known = agent.names()
+    has_repeats = len(set(names)) < len(names)
+    if has_repeats or any(name not in known for name in names):
+        raise ValueError(f"expected any of {', '.join(known)}, once each, joined by commas")
     return names
 
 
-PERCENT = _Parsed("percent", _within(float, 1, 100, "a number from 1 to 100"))
-DURATION = _Parsed("duration", options.duration)
-COUNT = _Parsed("count", _within(int, 1, math.inf, "a whole number from 1"), off=0)
-DOLLARS = _Parsed("dollars", _within(float, 0.001, 10**6, "an amount above 0"), off=0)
-TIMEOUT = _Parsed("duration", _lasting)
-TIME_LIMIT = _Parsed("duration", _lasting, options.OFF)
-TIME_OF_DAY = _Parsed("hh:mm", options.time_of_day, options.OFF)
-AGENTS = _Parsed("names", _agents)
+PERCENT = _ParsedValue("percent", _number_parser(float, 1, 100, "a number from 1 to 100"))
+COUNT = _ParsedValue("count", _number_parser(int, 1, math.inf, "a whole number from 1"), off=0)
+DOLLARS = _ParsedValue("dollars", _number_parser(float, 0.001, 10**6, "an amount above 0"), off=0)
+DURATION = _ParsedValue("duration", options.parse_duration)
+TIMEOUT = _ParsedValue("duration", _parse_positive_duration)
+TIME_LIMIT = _ParsedValue("duration", _parse_positive_duration, off=options.OFF)
+TIME_OF_DAY = _ParsedValue("hh:mm", options.parse_time_of_day, off=options.OFF)
+AGENTS = _ParsedValue("names", _parse_agents)

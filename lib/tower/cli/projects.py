@@ -23,11 +23,11 @@ def command(as_json: bool) -> None:
     Example:
       tower projects --json | jq -r '.projects[] | select(.state == "blocked").path'
     """
-    found = projects.listing()
+    listed = projects.listing()
     if as_json:
-        click.echo(json.dumps(found, indent=2))
-    elif found["projects"]:
+        click.echo(json.dumps(listed, indent=2))
+    elif listed["projects"]:
         console = widened_in_a_pipe(terminal.console())
-        console.print(projects.draw(found, time.time(), console.width))
+        console.print(projects.draw(listed, time.time(), console.width))
     else:
         click.echo('No loop has run yet. Start one in a project with: tower loop "TASK"')

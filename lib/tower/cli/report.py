@@ -28,22 +28,24 @@ def command(as_json: bool) -> None:
     """
     project = root.find(os.getcwd())
     if as_json:
-        click.echo(json.dumps(_report(project).document(), indent=2))
+        click.echo(json.dumps(_load_report(project).document(), indent=2))
     else:
         show(project, terminal.console())
 
 
 def show(project: str, console: Console, end: RunOutcome | None = None) -> None:
-    """`end` is given by the loop itself, which may not have been able to write it down."""
-    account = _report(project)
+    """Print the project's report. The loop gives its own `end`, which a full disk may have kept off it."""
+    run_report = _load_report(project)
     if end:
-        account.outcome, account.why = end.outcome, end.why
-    for line in report_view.lines(account, time.time()):
+        run_report.outcome = end.state
+        run_report.why = end.why
+    for line in report_view.lines(run_report, time.time()):
         console.print(line, soft_wrap=True)  # A command has to survive being copied.
 
 
-def _report(project: str) -> report.Report:
-    place = runs.RunStore.of(project)
-    if (run := place.load()) is None:
+def _load_report(project: str) -> report.Report:
+    store = runs.RunStore.of(project)
+    run = store.load()
+    if run is None:
         raise TowerError(f"no loop has run in {project}", hint='tower loop "Make the tests pass"')
-    return report.of(place, run, time.time())
+    return report.of(store, run, time.time())

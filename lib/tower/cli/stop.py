@@ -20,10 +20,12 @@ def command() -> None:
       tower stop
     """
     project = root.find(os.getcwd())
-    place = runs.RunStore.of(project)
-    if not place.is_running():
+    store = runs.RunStore.of(project)
+    if not store.is_running():
         raise TowerError(f"no loop is running in {project}", hint="`tower projects` lists the others")
-    run = place.load()
-    files.replace(place.stop_request, b"", durable=False)
-    waiting = run and run.state == runs.WAITING
-    click.echo("The loop is stopping." if waiting else "The loop will stop after the present session.")
+    run = store.load()
+    files.replace(store.stop_request, b"", durable=False)
+    if run and run.state is runs.RunState.WAITING:
+        click.echo("The loop is stopping.")
+    else:
+        click.echo("The loop will stop after the present session.")

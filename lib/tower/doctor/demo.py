@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tower.clients.claude import home, in_force, settings
 from tower.core import times
-from tower.loop import request as loop
+from tower.loop import options as loop
 from tower.project import folder
 from tower.standin import claude_home, fake_claude
 from tower.standin.anthropic_api import MessagesApi

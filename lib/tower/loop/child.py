@@ -1,4 +1,4 @@
-"""A command that the loop runs and listens to. When its block ends, so has all that it started."""
+"""A command that the loop runs and listens to. When its `with` block ends, so has all that it started."""
 
 from __future__ import annotations
 
@@ -16,31 +16,85 @@ from tower.core.loop_terms import SESSION_VARIABLE
 from tower.loop.process_tree import ProcessTree, inheriting_orphans
 from tower.store import files
 
-_TICK = 0.05
-_LOOK_EVERY = 0.5
-_TIME_TO_STOP = 4
-_TAIL = 8000
+_POLL_SECONDS = 0.05
+_SECONDS_BETWEEN_SCANS = 0.5
+_SECONDS_TO_STOP = 4
+_SECONDS_TO_DRAIN = 1
+_ERROR_BYTES_KEPT = 8000
+_BLOCK_BYTES = 2**16
 
 
-class Running(Protocol):
+class Child(Protocol):
     @property
-    def status(self) -> int | None: ...
+    def status(self) -> int | None:
+        """Its exit status, or None while it runs."""
 
     @property
     def errors(self) -> str:
         """The end of its standard error."""
 
     def lines(self) -> Iterator[bytes | None]:
-        """Its output until it ends, and None many times a second. A line of over 16 MB is left out."""
+        """Yield its lines of output until it ends, and None many times a second.
+
+        A line of over 16 MB is left out.
+        """
 
     def stop(self, number: signal.Signals) -> None:
-        """Signal it, once. If it does not end in a few seconds, `lines` does."""
+        """Send it a signal, once. If it has not ended a few seconds later, `lines` ends all the same."""
 
 
-class _Child:
-    def __init__(self, process: subprocess.Popen[bytes], brood: ProcessTree) -> None:
-        self._process, self._brood = process, brood
-        self._errors, self._rest, self._overlong = b"", bytearray(), False
+@contextmanager
+def started(argv: list[str], env: dict[str, str], cwd: str, stdin: str, record: str) -> Iterator[Child]:
+    """Run a command whose `env` has a session's mark. Its processes are listed in the file `record`."""
+    tree = ProcessTree(record, env[SESSION_VARIABLE])
+    tree.save()
+    with tempfile.TemporaryFile(dir=os.path.dirname(record)) as stdin_file:
+        stdin_file.write(stdin.encode("utf-8", "replace"))
+        stdin_file.seek(0)
+        process = subprocess.Popen(
+            argv,
+            stdin=stdin_file,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=cwd,
+            env=env,
+            start_new_session=True,
+        )
+    with process, inheriting_orphans():
+        try:
+            tree.adopt(process.pid)
+            with _ended_if_the_loop_dies(process.pid):
+                tree.expect_orphans()
+                yield _ChildProcess(process, tree)
+        finally:
+            tree.end()
+
+
+@contextmanager
+def _ended_if_the_loop_dies(process_group: int) -> Iterator[None]:
+    """Have a shell end the group if the loop dies. A client that outlived it could work on into a bill.
+
+    The shell reads from a pipe that only the loop holds, and that closes however the loop ends.
+    """
+    with subprocess.Popen(
+        ["/bin/sh", "-c", f"read _ || kill -s TERM -- -{process_group}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
+
+
+class _ChildProcess:
+    def __init__(self, process: subprocess.Popen[bytes], tree: ProcessTree) -> None:
+        self._process = process
+        self._tree = tree
+        self._errors = b""
+        self._output = _LineBuffer()
         self._give_up_at: float | None = None
 
     @property
@@ -53,76 +107,57 @@ class _Child:
 
     def stop(self, number: signal.Signals) -> None:
         if self._give_up_at is None:
-            self._give_up_at = time.monotonic() + _TIME_TO_STOP
+            self._give_up_at = time.monotonic() + _SECONDS_TO_STOP
             self._process.send_signal(number)
-            self._brood.look()
+            self._tree.scan()
 
     def lines(self) -> Iterator[bytes | None]:
-        looked_at = time.monotonic()
+        scanned_at = time.monotonic()
         with selectors.DefaultSelector() as pipes:
             for pipe in filter(None, (self._process.stdout, self._process.stderr)):
                 pipes.register(pipe, selectors.EVENT_READ)
             while self._give_up_at is None or time.monotonic() < self._give_up_at:
-                ended = self.status is not None
-                ready = pipes.select(0 if ended else _TICK)
-                if ended:  # Something that it started may hold the pipes, and write to them for ever.
-                    self._give_up_at = self._give_up_at or time.monotonic() + 1
-                    if not ready:
-                        break
+                has_exited = self.status is not None
+                ready = pipes.select(0 if has_exited else _POLL_SECONDS)
+                if has_exited and not ready:
+                    break
+                if has_exited and self._give_up_at is None:
+                    # Something that it started may hold the pipes, and write to them for ever.
+                    self._give_up_at = time.monotonic() + _SECONDS_TO_DRAIN
                 for key, _ in ready:
-                    if not (block := os.read(key.fd, 2**16)):
-                        pipes.unregister(key.fileobj)
-                    elif key.fileobj is self._process.stderr:
-                        self._errors = (self._errors + block)[-_TAIL:]
-                    else:
-                        yield from self._split(block)
-                if time.monotonic() - looked_at > _LOOK_EVERY:
-                    self._brood.look()
-                    looked_at = time.monotonic()
+                    yield from self._read(key, pipes)
+                if time.monotonic() - scanned_at > _SECONDS_BETWEEN_SCANS:
+                    self._tree.scan()
+                    scanned_at = time.monotonic()
                 yield None
-        yield from self._split(b"\n")
+        yield from self._output.add(b"\n")
 
-    def _split(self, block: bytes) -> Iterator[bytes]:
-        *ends, start = block.split(b"\n")
-        for end in ends:
-            if not self._overlong:
-                yield bytes(self._rest) + end
-            self._rest, self._overlong = bytearray(), False
-        self._rest += start
-        if len(self._rest) > files.LONGEST_LINE:
-            self._rest, self._overlong = bytearray(), True
-
-
-@contextmanager
-def started(argv: list[str], env: dict[str, str], cwd: str, given: str, record: str) -> Iterator[Running]:
-    """`given` is its input, and `env` bears its mark. `record` is where its processes are written down."""
-    brood = ProcessTree(record, env[SESSION_VARIABLE])
-    brood.save()
-    with tempfile.TemporaryFile(dir=os.path.dirname(record)) as stdin:
-        stdin.write(given.encode("utf-8", "replace"))
-        stdin.seek(0)
-        pipe = subprocess.PIPE
-        process = subprocess.Popen(
-            argv, stdin=stdin, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
-        )
-    with process, inheriting_orphans():
-        try:
-            brood.adopt(process.pid)
-            with _tied_to_the_loop(process.pid):
-                brood.expect_orphans()
-                yield _Child(process, brood)
-        finally:
-            brood.end()
+    def _read(self, key: selectors.SelectorKey, pipes: selectors.BaseSelector) -> Iterator[bytes]:
+        block = os.read(key.fd, _BLOCK_BYTES)
+        if not block:
+            pipes.unregister(key.fileobj)
+        elif key.fileobj is self._process.stderr:
+            self._errors = (self._errors + block)[-_ERROR_BYTES_KEPT:]
+        else:
+            yield from self._output.add(block)
 
 
-@contextmanager
-def _tied_to_the_loop(group: int) -> Iterator[None]:
-    """A client that outlived its loop would work on into a bill. The pipe closes however the loop dies."""
-    argv, quiet = ["/bin/sh", "-c", f"read _ || kill -s TERM -- -{group}"], subprocess.DEVNULL
-    with subprocess.Popen(
-        argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-    ) as tie:
-        try:
-            yield
-        finally:
-            tie.kill()
+class _LineBuffer:
+    """Turns blocks of output into lines, and drops a line that is too long to hold."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+        self._is_too_long = False
+
+    def add(self, block: bytes) -> Iterator[bytes]:
+        """Yield the lines that this block completes."""
+        *line_ends, next_line = block.split(b"\n")
+        for line_end in line_ends:
+            if not self._is_too_long:
+                yield bytes(self._unfinished) + line_end
+            self._unfinished.clear()
+            self._is_too_long = False
+        self._unfinished += next_line
+        if len(self._unfinished) > files.LONGEST_LINE:
+            self._unfinished.clear()
+            self._is_too_long = True

@@ -9,95 +9,102 @@ import signal
 import subprocess
 import textwrap
 from collections.abc import Callable
-from contextlib import suppress
+from typing import Literal
 
 from tower.core import text, times
 from tower.core.loop_terms import SESSION_VARIABLE
 from tower.loop.context import LoopContext
 from tower.loop.outcome import RunOutcome
 from tower.project import journal
+from tower.project.runs import Run
 
-_TAIL = 4000
-_NOTIFY_PATIENCE = 30
-
-
-def commit(night: LoopContext, title: str) -> bool:
-    """Everything that changed, through git's hooks. False if that failed."""
-    dirty = night.tree.dirty()
-    if not dirty:
-        return True
-    head = night.tree.head()
-    subject = textwrap.shorten(text.one_line(night.run.task, 1000), 60, placeholder="...")
-    message = f"Session {night.run.sessions}: {subject}\n\nWritten by {title} under `tower loop`."
-    add = "git --literal-pathspecs add --all --pathspec-from-file=- --pathspec-file-nul"
-    unstaged = "\0".join(name for name, letters in dirty.items() if letters[1] != " ")
-    steps = [
-        add if unstaged else "",
-        f"git diff --cached --quiet || git commit --quiet -m {shlex.quote(message)}",
-    ]
-    failure = _run(
-        night, " && ".join(f"{{ {step}; }}" for step in steps if step), night.interruption, unstaged
-    )
-    night.log(journal.COMMITTED, commits=night.tree.commits_since(head), failure=failure)
-    if failure is not None:
-        _hand_on(night, f"The commit failed, so put that right first. Its output ends:\n{failure}")
-    return failure is None
+_LONGEST_OUTPUT = 4000
+_LONGEST_SUBJECT = 60
+_LONGEST_VARIABLE = 1000
+_NOTIFY_TIMEOUT = 30
+_STAGE_LISTED_FILES = "git --literal-pathspecs add --all --pathspec-from-file=- --pathspec-file-nul"
 
 
-def check(night: LoopContext) -> bool:
-    failure = _run(night, night.options.check, night.cut_short)
-    night.log(journal.CHECKED, passed=failure is None, failure=failure)
-    if failure is not None:
-        _hand_on(night, f"A session said DONE, but the check failed. Its output ends:\n{failure}")
-    return failure is None
+def commit(context: LoopContext, run: Run, agent_title: str) -> str | None:
+    """Commit all that has changed, through git's hooks. Return the end of git's output if that fails."""
+    status = context.repository.status()
+    if not status:
+        return None
+    subject = textwrap.shorten(text.one_line(run.task, 1000), _LONGEST_SUBJECT, placeholder="...")
+    message = f"Session {run.sessions}: {subject}\n\nWritten by {agent_title} under `tower loop`."
+    script = f"git diff --cached --quiet || git commit --quiet -m {shlex.quote(message)}"
+    unstaged = [name for name, letters in status.items() if letters.in_work_tree != " "]
+    if unstaged:
+        script = f"{_STAGE_LISTED_FILES} && {{ {script}; }}"
+
+    head_before = context.repository.head()
+    failure = _run_script(context, script, context.interruption, stdin="\0".join(unstaged))
+    context.log(journal.Committed(context.repository.commits_since(head_before), failure))
+    return failure
 
 
-def _hand_on(night: LoopContext, feedback: str) -> None:
-    night.run.feedback = f"{night.run.feedback}\n\n{feedback}".strip()[-3 * _TAIL :]
-    night.place.save(night.run)
+def check(context: LoopContext) -> str | None:
+    """Run --check. Return the end of its output if it fails."""
+    failure = _run_script(context, context.options.check, context.hard_stop)
+    context.log(journal.Checked(passed=failure is None, failure=failure))
+    return failure
 
 
-def _run(
-    night: LoopContext, command: str, halted: Callable[[], RunOutcome | None], given: str = ""
+def _run_script(
+    context: LoopContext, script: str, reason_to_stop: Callable[[], RunOutcome | None], stdin: str = ""
 ) -> str | None:
-    """None if it passed within the idle timeout; else the end of its output."""
-    host, patience = night.host, night.options.idle_timeout
+    """Run a shell script for at most the idle timeout. Return the end of its output unless it passes."""
+    host = context.host
+    timeout = context.options.idle_timeout
+    argv = ["sh", "-c", f"exec 1>&2\n{script}"]
     env = os.environ | {SESSION_VARIABLE: f"command:{secrets.token_hex(6)}"}
-    argv, began, stopped = ["sh", "-c", f"exec 1>&2\n{command}"], host.tick(), ""
-    with host.start(argv, env, night.run.project, given, night.place.processes) as child:
+
+    began = host.tick()
+    why_stopped = ""
+    with host.start(argv, env, context.project, stdin, context.store.processes) as child:
         for _ in child.lines():
-            if end := halted():
-                stopped = end.why
-            elif host.tick() - began > patience:
-                stopped = f"It did not end within {times.span(patience)}."
-            if stopped:
+            if end := reason_to_stop():
+                why_stopped = end.why
+            elif host.tick() - began > timeout:
+                why_stopped = f"It did not end within {times.span(timeout)}."
+            if why_stopped:
                 child.stop(signal.SIGTERM)
-        if child.status == 0 and not stopped:
+        if child.status == 0 and not why_stopped:
             return None
-        return f"{child.errors[-_TAIL:].rstrip()}\n({stopped or f'Exit status {child.status}.'})".lstrip()
+        output = child.errors[-_LONGEST_OUTPUT:].rstrip()
+        how_it_ended = why_stopped or f"Exit status {child.status}."
+        return f"{output}\n({how_it_ended})".lstrip()
 
 
-def notify(night: LoopContext, event: str, message: str, **facts: object) -> None:
-    """The facts go in the environment, so that none of them is ever part of the command."""
-    if not night.options.notify:
+def notify(
+    context: LoopContext, run: Run, event: Literal["wait", "end"], message: str, **details: object
+) -> None:
+    """Run --notify. The facts go in its environment, so that none of them is ever part of the command."""
+    if not context.options.notify:
         return
-    run = night.run
-    facts |= {
+    facts = {
         "event": event,
         "message": message,
         "project": run.project,
         "task": run.task,
         "sessions": run.sessions,
+        **details,
     }
-    env = os.environ | {f"TOWER_{name.upper()}": text.one_line(str(it), 1000) for name, it in facts.items()}
-    quiet = subprocess.DEVNULL
-    argv, folder = ["sh", "-c", night.options.notify], run.project if os.path.isdir(run.project) else os.sep
+    variables = {
+        f"TOWER_{name.upper()}": text.one_line(str(value), _LONGEST_VARIABLE) for name, value in facts.items()
+    }
     with subprocess.Popen(
-        argv, cwd=folder, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-    ) as it:
-        with suppress(subprocess.TimeoutExpired):
-            it.wait(_NOTIFY_PATIENCE)
-        if it.returncode is None:
-            os.killpg(it.pid, signal.SIGKILL)
-    if it.returncode != 0:
-        night.log(journal.REMARK, text=f"The --notify command failed with status {it.returncode}.")
+        ["sh", "-c", context.options.notify],
+        cwd=run.project if os.path.isdir(run.project) else os.sep,
+        env=os.environ | variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as process:
+        try:
+            process.wait(_NOTIFY_TIMEOUT)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode != 0:
+        context.log(journal.Remark(f"The --notify command failed with status {process.returncode}."))

@@ -1,61 +1,59 @@
-"""What the steps of a running loop have in common."""
+"""What a running loop works with. The state of the run is not here: the supervisor keeps that."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from tower.clients.agent import Agent
-from tower.core.errors import Status
 from tower.loop import outcome
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits
-from tower.loop.options import Options
+from tower.loop.options import Deadline, Options
 from tower.loop.outcome import RunOutcome
-from tower.loop.repository import Tree
-from tower.project import journal, runs
+from tower.loop.repository import Repository
+from tower.project import journal
+from tower.project.journal import JournalEntry, JournalEvent
+from tower.project.runs import RunStore
 
 
-@dataclass
+@dataclass(frozen=True)
 class LoopContext:
-    run: runs.Run
-    place: runs.RunStore
+    project: str
     options: Options
-    agents: list[Agent]
+    deadline: Deadline
     host: Host
-    show: Callable[[journal.JournalEntry], None]
-    tally: outcome.Tally = field(default_factory=outcome.Tally)
+    store: RunStore
+    handoffs: HandoffStore
+    repository: Repository
+    limits: AgentLimits
+    show: Callable[[JournalEntry], None]
 
-    def __post_init__(self) -> None:
-        self.desk = HandoffStore(self.run.project, self.place)
-        self.tree = Tree(self.run.project)
-        self.ledger = AgentLimits(self.agents)
-        self.deadline = self.options.deadline(self.host.now())
-
-    def log(self, event: str, **facts: object) -> None:
-        entry = journal.JournalEntry(self.host.now(), event, facts)
+    def log(self, event: JournalEvent) -> None:
+        """Show an event, and then write it to the journal. On a full disk the user still sees it."""
+        entry = JournalEntry(self.host.now(), event)
         self.show(entry)
-        journal.add(self.place.journal, entry)
-
-    def enter(self, state: str, until: float | None = None) -> None:
-        self.run.state, self.run.waiting_until = state, until
-        self.place.save(self.run)
+        journal.add(self.store.journal, entry)
 
     def interruption(self) -> RunOutcome | None:
-        number = self.host.interrupted
-        return RunOutcome(runs.STOPPED, f"The loop got {number.name}.", 128 + number) if number else None
+        """Return the outcome if the loop has had a signal."""
+        if self.host.interrupted:
+            return outcome.interrupted(self.host.interrupted)
+        return None
 
-    def cut_short(self) -> RunOutcome | None:
-        """What ends the night even in the middle of a session."""
-        late = self.host.now() >= self.deadline[0]
-        return self.interruption() or (
-            RunOutcome(runs.STOPPED, f"{self.deadline[1]} was reached.", Status.CAPPED) if late else None
-        )
+    def hard_stop(self) -> RunOutcome | None:
+        """Return the outcome if the run has to end now, even in the middle of a session."""
+        if interruption := self.interruption():
+            return interruption
+        if self.host.now() >= self.deadline.at:
+            return outcome.deadline_reached(self.deadline)
+        return None
 
-    def asked_to_stop(self) -> RunOutcome | None:
-        asked = os.path.exists(self.place.stop_request)
-        return (
-            RunOutcome(runs.STOPPED, "You asked for it with `tower stop`.", Status.CAPPED) if asked else None
-        )
+    def stop_between_sessions(self) -> RunOutcome | None:
+        """Return the outcome if the run has to end as soon as no session is running."""
+        if hard_stop := self.hard_stop():
+            return hard_stop
+        if os.path.exists(self.store.stop_request):
+            return outcome.stop_requested()
+        return None

@@ -1,7 +1,8 @@
-"""Who works next, or until when to wait. Pure: no model has a say in it.
+"""Which agent works next, or until when to wait. These are pure functions.
 
-An agent is held by each window at its pause level, by each refusal, and by a backoff. It is free when the
-last of its holds ends. The first free agent works; with none, the loop waits for the earliest.
+Three things can hold an agent: a window at its pause level, a refusal, and a backoff after a fault. The agent
+is free when the last of its holds ends. The first free agent works. If none is free, the loop waits for the
+one that is free soonest.
 """
 
 from __future__ import annotations
@@ -13,40 +14,59 @@ from tower.core.loop_terms import Levels
 from tower.core.quota import Reading, Refusal
 
 LONGEST_BACKOFF = 10 * times.MINUTE
+_MOST_DOUBLINGS = 16
 
 
-class Standing(NamedTuple):
+class AgentStanding(NamedTuple):
+    """All that can hold one agent."""
+
     title: str
     readings: dict[str, Reading]
     refusals: list[Refusal]  # Those that bind its model.
-    retry_at: float = 0
+    retry_at: float = 0  # The end of its backoff.
 
 
 class Hold(NamedTuple):
+    """Why an agent waits, and until when."""
+
     until: float
     why: str
-    backoff: bool = False
+    is_backoff: bool = False
 
 
-def choose(standings: list[Standing], levels: Levels, margin: float, now: float) -> int | Hold:
-    """The place of the first agent that is free, or the hold that frees one soonest."""
-    holds = [hold(standing, levels, margin) for standing in standings]
-    return next((place for place, it in enumerate(holds) if it.until <= now), min(holds))
+def choose(standings: list[AgentStanding], levels: Levels, margin: float, now: float) -> int | Hold:
+    """Return the index of the first agent that is free, or else the hold that ends soonest."""
+    holds = [longest_hold(standing, levels, margin) for standing in standings]
+    for index, hold in enumerate(holds):
+        if hold.until <= now:
+            return index
+    return min(holds)
 
 
-def hold(standing: Standing, levels: Levels, margin: float) -> Hold:
-    title, readings = standing.title, standing.readings
-    holds = [Hold(standing.retry_at, f"{title} is backing off after a fault", backoff=True)]
-    for window, reading in readings.items():
-        if levels.pause(window, reading.percent):
+def longest_hold(standing: AgentStanding, levels: Levels, margin: float) -> Hold:
+    """Return the last of an agent's holds to end, which may be in the past.
+
+    `margin` is added to each reset, since the vendor's clock and this one may differ.
+    """
+    title = standing.title
+    holds = [Hold(standing.retry_at, f"{title} is backing off after a fault", is_backoff=True)]
+    for window, reading in standing.readings.items():
+        if levels.should_pause(window, reading.percent):
             why = f"{title}'s {quota.label(window)} window is at {quota.percent_text(reading.percent)}"
             holds.append(Hold(quota.ends_at(window, reading) + margin, why))
-    for refusal in quota.standing(standing.refusals, readings):
-        limit = refusal.model or quota.LABELS.get(refusal.limit, refusal.limit)
-        holds.append(Hold(refusal.resets_at + margin, f"{title} was refused at its {limit} limit"))
+    for refusal in quota.standing(standing.refusals, standing.readings):
+        why = f"{title} was refused at its {limit_name(refusal.limit, refusal.model)} limit"
+        holds.append(Hold(refusal.resets_at + margin, why))
     return max(holds)
 
 
+def limit_name(limit: str, model: str | None) -> str:
+    """Return the word that goes before "limit" in a message: a model's name, `5-hour` or `weekly`."""
+    if model:
+        return model
+    return quota.label(limit) if limit in quota.WINDOWS else "usage"
+
+
 def backoff(faults: int) -> float:
-    """Seconds to wait after so many faults in a row."""
-    return float(min(LONGEST_BACKOFF, 2 ** min(faults, 16)))
+    """Return the seconds to wait after so many faults in a row."""
+    return float(min(LONGEST_BACKOFF, 2 ** min(faults, _MOST_DOUBLINGS)))

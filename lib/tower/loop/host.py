@@ -1,4 +1,7 @@
-"""The machine as the loop meets it: clocks, signals, sleep and processes. The simulation brings its own."""
+"""The machine as the loop meets it: clocks, signals, sleep and processes.
+
+The simulated nights in `bench/` replace this class, and so run the real loop on a clock of their own.
+"""
 
 from __future__ import annotations
 
@@ -7,61 +10,85 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from tower.clients import agent as agents
 from tower.loop import child
 
-_POLL = 0.25
+_LONGEST_NAP = 0.25
 
 
 class Host:
-    interrupted: signal.Signals | None = None
+    interrupted: signal.Signals | None = None  # The first signal that the loop got.
 
     def now(self) -> float:
         return time.time()
 
     def tick(self) -> float:
-        """A clock that stands still while the machine sleeps."""
+        """Return the time by a clock that stands still while the machine sleeps."""
         return time.monotonic()
 
     def nap(self, at_most: float) -> None:
-        """Short, so that a wait follows the wall clock whatever that does."""
-        time.sleep(max(0, min(at_most, _POLL)))
+        """Sleep briefly. A wait is many naps, so that it follows the wall clock whatever that does."""
+        time.sleep(max(0, min(at_most, _LONGEST_NAP)))
 
     def agent(self, name: str, setup: agents.Setup) -> agents.Agent:
         return agents.make(name, setup)
 
     def start(
-        self, argv: list[str], env: dict[str, str], cwd: str, given: str, record: str
-    ) -> AbstractContextManager[child.Running]:
-        return child.started(argv, env, cwd, given, record)
+        self, argv: list[str], env: dict[str, str], cwd: str, stdin: str, record: str
+    ) -> AbstractContextManager[child.Child]:
+        return child.started(argv, env, cwd, stdin, record)
 
     @contextmanager
-    def attended(self) -> Iterator[None]:
-        """Note signals in place of dying of them, and keep the machine awake."""
+    def unattended(self) -> Iterator[None]:
+        """During the block, note signals in place of dying of them, and keep the machine awake."""
         with ExitStack() as stack:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-                    stack.callback(signal.signal, number, signal.signal(number, self._note))
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT):
+                stack.enter_context(_handling(number, self._note_signal))
+            if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup has it ignored.
+                stack.enter_context(_handling(signal.SIGHUP, self._note_signal))
             # Ctrl-Z would suspend the loop alone, and leave its client working with no one watching.
-            stack.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, lambda *_: None))
-            if argv := _keeping_awake():
-                quiet = subprocess.DEVNULL
-                keeper = subprocess.Popen(
-                    argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-                )
-                stack.enter_context(keeper)
-                stack.callback(keeper.terminate)
+            stack.enter_context(_handling(signal.SIGTSTP, lambda *_: None))
+            if argv := _command_to_stay_awake():
+                stack.enter_context(_running(argv))
             yield
 
-    def _note(self, number: int, _: object) -> None:
-        self.interrupted = self.interrupted or signal.Signals(number)
+    def _note_signal(self, number: int, _frame: object) -> None:
+        if self.interrupted is None:
+            self.interrupted = signal.Signals(number)
 
 
-def _keeping_awake() -> list[str] | None:
-    """Either ends with the loop, however that ends: `cat` reads a pipe that only the loop holds."""
+@contextmanager
+def _handling(number: signal.Signals, handler: Callable[[int, object], None]) -> Iterator[None]:
+    previous = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)
+
+
+@contextmanager
+def _running(argv: list[str]) -> Iterator[None]:
+    with subprocess.Popen(
+        argv,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+def _command_to_stay_awake() -> list[str] | None:
+    """Return a command that keeps the machine awake, and that ends however the loop does.
+
+    `caffeinate` watches the loop's process. `cat` reads a pipe that only the loop holds.
+    """
     if shutil.which("caffeinate"):
         return ["caffeinate", "-i", "-w", str(os.getpid())]
     if shutil.which("systemd-inhibit"):

@@ -1,4 +1,8 @@
-"""What the loop knows of each agent's walls. It shares that with the hooks and with the next loop."""
+"""What the loop knows of each agent's limits: its readings, its refusals and its backoff.
+
+Readings and refusals are stored, so the hooks and the next loop know them too. Readings are also held in
+memory, so a state file that cannot be written costs only the notices.
+"""
 
 from __future__ import annotations
 
@@ -13,17 +17,16 @@ from tower.store import locks, paths, refusals, state
 
 
 class AgentLimits:
-    """Readings are also held in memory, so a state file that cannot be written costs only the notices."""
-
     def __init__(self, agents: list[Agent]) -> None:
         self._accounts = {agent.name: account for agent in agents if (account := agent.account())}
-        self._own: dict[Account, dict[str, Reading]] = defaultdict(dict)
+        self._readings: dict[Account, dict[str, Reading]] = defaultdict(dict)
         self._default_models: dict[Account, str] = {}
-        self._faults: Counter[str] = Counter()
+        self._faults_in_a_row: Counter[str] = Counter()
         self._retry_at: dict[str, float] = {}
         self._rechecked_at = 0.0
 
     def has_quota(self, agent: Agent) -> bool:
+        """Return whether the agent uses a subscription. One that is billed has no windows."""
         return agent.name in self._accounts
 
     def readings(self, agent: Agent) -> dict[str, Reading]:
@@ -31,18 +34,15 @@ class AgentLimits:
         account = self._accounts.get(agent.name)
         if account is None:
             return {}
-        every = merge.newest(state.load().readings(account), preferred=self._own[account])
-        return quota.for_model(every, self._model(agent, account))
+        newest = merge.newest(state.load().readings(account), preferred=self._readings[account])
+        return quota.for_model(newest, self._model(agent, account))
 
-    def standing(self, agent: Agent, now: float) -> gate.Standing:
-        latest = now + gate.LONGEST_BACKOFF  # The clock may have gone back.
-        retry_at = self._retry_at[agent.name] = min(self._retry_at.get(agent.name, 0), latest)
-        binding = []
-        if account := self._accounts.get(agent.name):
-            model = self._model(agent, account)
-            stored = refusals.of(account, now - times.DAY)  # One that has just ended still has its margin.
-            binding = [refusal for refusal in stored if refusal.binds(agent.model) or refusal.names(model)]
-        return gate.Standing(agent.title, self.readings(agent), binding, retry_at)
+    def standing(self, agent: Agent, now: float) -> gate.AgentStanding:
+        """Return all that can hold the agent."""
+        # If the clock has gone back, the backoff would otherwise grow by as much.
+        retry_at = min(self._retry_at.get(agent.name, 0), now + gate.LONGEST_BACKOFF)
+        self._retry_at[agent.name] = retry_at
+        return gate.AgentStanding(agent.title, self.readings(agent), self._refusals(agent, now), retry_at)
 
     def follow_login(self, agent: Agent) -> None:
         """Go by whoever is logged in now. Another login has its own readings and refusals."""
@@ -50,59 +50,79 @@ class AgentLimits:
             self._accounts[agent.name] = account
 
     def catch_up(self, agent: Agent) -> None:
-        """Learn of the agent's use outside the loop."""
+        """Ask the agent about its use outside the loop."""
         self.follow_login(agent)
-        if account := self._accounts.get(agent.name):
-            reported = agent.readings().items()
-            fresh = {window: reading for window, reading in reported if reading.seen_at > self._rechecked_at}
-            self._own[account] = merge.newest(fresh, preferred=self._own[account])
+        account = self._accounts.get(agent.name)
+        if account is None:
+            return
+        since_recheck = {
+            window: reading
+            for window, reading in agent.readings().items()
+            if reading.seen_at > self._rechecked_at
+        }
+        self._readings[account] = merge.newest(since_recheck, preferred=self._readings[account])
 
-    def started(self, agent: Agent, model: str | None, now: float) -> None:
+    def note_model(self, agent: Agent, model: str | None, now: float) -> None:
         """Remember the model that the client chose, so that its own window can hold the next session."""
         account = self._accounts.get(agent.name)
         if account and model and agent.model is None:
             self._default_models[account] = model
-            with suppress(locks.Busy, paths.UnusableFolder), state.editing(now) as current:
-                current.set_default_model(account, model)
+            with suppress(locks.Busy, paths.UnusableFolder), state.editing(now) as stored:
+                stored.set_default_model(account, model)
 
-    def measured(self, agent: Agent, figures: dict[str, Figure], asked_at: float) -> None:
-        if account := self._account_in_session(agent):
-            self._own[account] = merge.accept(self._own[account], figures, asked_at)
-            with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as current:
-                current.accept(account, figures, asked_at)
-
-    def refused(self, agent: Agent, wall: events.Refused, now: float, *, ended_session: bool = False) -> None:
-        """Record a refusal. One that `ended_session` holds the agent, even if it names a subagent's model."""
-        account = self._account_in_session(agent)
-        if account is None or not wall.resets_at:
+    def add_figures(self, agent: Agent, figures: dict[str, Figure], asked_at: float) -> None:
+        account = self._account_of_session(agent)
+        if account is None:
             return
-        refusal = Refusal(wall.limit, wall.resets_at, int(now), wall.model, wall.by_default)
+        self._readings[account] = merge.accept(self._readings[account], figures, asked_at)
+        with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as stored:
+            stored.accept(account, figures, asked_at)
+
+    def add_refusal(
+        self, agent: Agent, event: events.Refused, now: float, *, ended_session: bool = False
+    ) -> None:
+        """Store a refusal. One that `ended_session` holds the agent, even if it names a subagent's model."""
+        account = self._account_of_session(agent)
+        if account is None or not event.resets_at:
+            return
+        refusal = Refusal(event.limit, event.resets_at, int(now), event.model, event.by_default)
         if ended_session and not refusal.names(agent.model):
             refusal = refusal._replace(ended=(agent.model,))
         refusals.add(account, refusal, now)
 
-    def served(self, agent: Agent, now: float) -> None:
-        """A reply disproves the refusals that name the agent's model."""
+    def drop_refusals(self, agent: Agent, now: float) -> None:
+        """Forget the refusals that name the agent's model. A reply has disproved them."""
+
+        def others(stored: list[Refusal]) -> list[Refusal]:
+            return [refusal for refusal in stored if not refusal.names(agent.model)]
+
         if account := self._accounts.get(agent.name):
-            refusals.revise(
-                account, lambda stored: [old for old in stored if not old.names(agent.model)], now
-            )
+            refusals.revise(account, others, now)
 
     def back_off(self, agent: Agent, now: float) -> None:
-        self._faults[agent.name] += 1
-        self._retry_at[agent.name] = now + gate.backoff(self._faults[agent.name])
+        self._faults_in_a_row[agent.name] += 1
+        self._retry_at[agent.name] = now + gate.backoff(self._faults_in_a_row[agent.name])
 
-    def recovered(self, agent: Agent) -> None:
-        del self._faults[agent.name]
+    def reset_backoff(self, agent: Agent) -> None:
+        del self._faults_in_a_row[agent.name]
 
     def recheck(self, now: float) -> None:
+        """Forget every refusal and reading, for --recheck."""
         self._rechecked_at = now
         for account in self._accounts.values():
             refusals.revise(account, lambda _: [], now)
-            with state.editing(now) as current:
-                current.forget(account)
+            with state.editing(now) as stored:
+                stored.forget(account)
 
-    def _account_in_session(self, agent: Agent) -> Account | None:
+    def _refusals(self, agent: Agent, now: float) -> list[Refusal]:
+        account = self._accounts.get(agent.name)
+        if account is None:
+            return []
+        model = self._model(agent, account)
+        stored = refusals.of(account, now - times.DAY)  # One that has just ended still has its margin.
+        return [refusal for refusal in stored if refusal.binds(agent.model) or refusal.names(model)]
+
+    def _account_of_session(self, agent: Agent) -> Account | None:
         """Return the account that the session started under. Codex names a first login only once it runs."""
         account = self._accounts.get(agent.name)
         if account and not account.login:
@@ -110,4 +130,5 @@ class AgentLimits:
         return self._accounts.get(agent.name)
 
     def _model(self, agent: Agent, account: Account) -> str | None:
+        """Return the model that was asked for, or else the one that the client last chose."""
         return agent.model or self._default_models.get(account) or state.load().default_model(account)

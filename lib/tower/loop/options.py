@@ -1,34 +1,107 @@
-"""A run's flags. They are stored with it, so that `tower loop` alone carries on as before."""
+"""What the user asked for: the command line, the run that it makes or resumes, and that run's options.
+
+The flags that were given are stored with the run, so that `tower loop` alone carries on as before. The others
+take their values from the settings and the defaults each time.
+"""
 
 from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from tower.core import times
-from tower.core.json_fields import Json
+from tower.core import text, times
+from tower.core.errors import Status, TowerError
+from tower.core.json_fields import Json, get_object
 from tower.core.loop_terms import Levels
+from tower.project.runs import Run, RunState
 from tower.store.config import Config
 
 OFF = "off"
-USUAL_AGENT = "claude"
-_USUAL_TIME = 12 * times.HOUR
-_LONGEST = 366 * times.DAY
+DEFAULT_AGENT = "claude"
+_DEFAULT_MAX_TIME = 12 * times.HOUR
+_LONGEST_DURATION = 366 * times.DAY
 _UNITS = {"s": 1, "m": times.MINUTE, "h": times.HOUR, "d": times.DAY}
-_AMOUNT = r"(\d{1,9}(?:\.\d{1,3})?)([smhd])"
+_AMOUNT_AND_UNIT = r"(\d{1,9}(?:\.\d{1,3})?)([smhd])"
+
+
+@dataclass(frozen=True)
+class LoopRequest:
+    """One `tower loop` command."""
+
+    project: str
+    task: str | None = None
+    flags: Json = field(default_factory=dict)  # Those that were given, by their names in `Options`.
+    client_arguments: list[str] | None = None  # What followed `--`.
+    notes: tuple[str, ...] = ()
+    new: bool = False
+    recheck: bool = False
+    allow_billing: bool = False
+
+
+class RunPlan(NamedTuple):
+    run: Run
+    resumed: bool
+
+
+def plan(request: LoopRequest, last_run: Run | None) -> RunPlan:
+    """Return the run to work on: the last one again if it is unfinished, or else a new one."""
+    if last_run and last_run.state is not RunState.DONE and not request.new:
+        return RunPlan(_resume(request, last_run), resumed=True)
+    if request.task:
+        run = Run(request.project, request.task, _merge_flags(request, {}), list(request.notes))
+        return RunPlan(run, resumed=False)
+    if last_run and request.new:
+        run = Run(request.project, last_run.task, _merge_flags(request, last_run.flags), list(request.notes))
+        return RunPlan(run, resumed=False)
+    why = "the last run is done" if last_run else "there is no run to resume"
+    raise TowerError(f"a task is needed: {why}", hint='tower loop "Make the tests pass"', status=Status.USAGE)
+
+
+def _resume(request: LoopRequest, run: Run) -> Run:
+    if request.task not in (None, run.task):
+        raise TowerError(
+            f"this project has an unfinished run: {text.one_line(run.task, 100)}",
+            hint="carry on with `tower loop`, or replace it with --new",
+            status=Status.USAGE,
+        )
+    last_note = run.notes[-1] if run.notes else None
+    new_notes = [note for note in request.notes if note != last_note]  # A command may be typed twice.
+    return replace(run, flags=_merge_flags(request, run.flags), notes=[*run.notes, *new_notes])
+
+
+def _merge_flags(request: LoopRequest, stored: Json) -> Json:
+    """Return the stored flags with the request's on top.
+
+    The arguments after `--` stay with the agent that was first when they were given.
+    """
+    flags = stored | request.flags
+    if request.client_arguments is not None:
+        first_agent = flags.get("agents", [DEFAULT_AGENT])[0]
+        by_agent = get_object(flags, "client_arguments")
+        flags["client_arguments"] = by_agent | {first_agent: request.client_arguments}
+    return flags
+
+
+class Deadline(NamedTuple):
+    at: float
+    flag: str  # The flag that set it, as a message names it.
+
+
+NO_DEADLINE = Deadline(math.inf, "")
 
 
 @dataclass(frozen=True)
 class Options:
-    """Durations are seconds."""
+    """The flags in force. Their names are stored with the run. Durations are in seconds."""
 
     pause_at: float
     weekly_pause_at: float
     critical_at: float
     stuck_after: int
-    agents: list[str] = field(default_factory=lambda: [USUAL_AGENT])
+    agents: list[str] = field(default_factory=lambda: [DEFAULT_AGENT])
     client_arguments: dict[str, list[str]] = field(default_factory=dict)  # By agent.
     check: str = ""
     commit: bool = False
@@ -36,7 +109,7 @@ class Options:
     max_wait: float = 6 * times.HOUR
     max_sessions: int | None = None
     max_time: float | str | None = None  # Or OFF.
-    until: str | None = None
+    until: str | None = None  # A time of day, or OFF.
     idle_timeout: float = 30 * times.MINUTE
     allow_billing: bool = False
     max_cost: float | None = None
@@ -44,50 +117,57 @@ class Options:
 
     @classmethod
     def of(cls, flags: Json, config: Config, allow_billing: bool) -> Options:
-        settings: Json = {
+        """Return the options for a run's stored flags. `allow_billing` is never taken from those."""
+        users_own_config = Config()
+        from_settings: Json = {
             "pause_at": config.loop_pause_at,
             "weekly_pause_at": config.loop_weekly_pause_at,
-            "critical_at": min(config.context_critical_at, Config().context_critical_at),
+            "critical_at": min(config.context_critical_at, users_own_config.context_critical_at),
             "stuck_after": config.loop_stuck_after,
         }
-        known = {it.name: flags[it.name] for it in fields(cls) if it.name in flags}
-        settings |= known | {"allow_billing": allow_billing}
-        return cls(**settings)
+        from_flags = {option.name: flags[option.name] for option in fields(cls) if option.name in flags}
+        in_force: Json = {**from_settings, **from_flags, "allow_billing": allow_billing}
+        return cls(**in_force)
 
     @property
     def levels(self) -> Levels:
         return Levels(self.pause_at, self.weekly_pause_at, self.critical_at, self.allow_billing)
 
-    def deadline(self, now: float) -> tuple[float, str]:
-        """When a run that starts now has to end, and the flag that says so."""
-        limits = [(math.inf, "")]
+    def deadline(self, now: float) -> Deadline:
+        """Return when a run that starts now has to end. `--until` replaces the default `--max-time`."""
+        deadlines = []
         if self.until and self.until != OFF:
-            limits.append((_next(self.until, now), f"--until {self.until}"))
-        length = _USUAL_TIME if self.max_time is None and len(limits) == 1 else self.max_time
-        if isinstance(length, (int, float)):
-            limits.append((now + length, f"--max-time {times.span(length)}"))
-        return min(limits)
+            deadlines.append(Deadline(_next_occurrence(self.until, now), f"--until {self.until}"))
+        max_time = self.max_time
+        if max_time is None and not deadlines:
+            max_time = _DEFAULT_MAX_TIME
+        if isinstance(max_time, (int, float)):
+            deadlines.append(Deadline(now + max_time, f"--max-time {times.span(max_time)}"))
+        return min(deadlines, default=NO_DEADLINE)
 
 
-def duration(word: str) -> float:
-    """Seconds in `90s`, `30m`, `1h30m` or `0`. Raises `ValueError`."""
+def parse_duration(word: str) -> float:
+    """Return the seconds in `90s`, `30m`, `1h30m` or `0`. Raise `ValueError` for anything else."""
     word = word.strip().lower()
-    if word != "0" and not re.fullmatch(f"(?:{_AMOUNT})+", word):
+    if word != "0" and not re.fullmatch(f"(?:{_AMOUNT_AND_UNIT})+", word):
         raise ValueError("expected a duration such as 90s, 30m or 8h")
-    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, word))
-    if seconds > _LONGEST:
+    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT_AND_UNIT, word))
+    if seconds > _LONGEST_DURATION:
         raise ValueError("expected at most a year")
     return seconds
 
 
-def time_of_day(word: str) -> str:
-    """Raises `ValueError`."""
-    if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", word.strip()):
+def parse_time_of_day(word: str) -> str:
+    """Return a time such as `07:00`. Raise `ValueError` for anything else."""
+    word = word.strip()
+    if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", word):
         raise ValueError("expected a time of day such as 07:00")
-    return word.strip()
+    return word
 
 
-def _next(time_of_day: str, now: float) -> float:
+def _next_occurrence(time_of_day: str, now: float) -> float:
     hour, minute = map(int, time_of_day.split(":"))
     today = datetime.fromtimestamp(now).replace(hour=hour, minute=minute, second=0, microsecond=0)
-    return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
+    if today.timestamp() > now:
+        return today.timestamp()
+    return (today + timedelta(days=1)).timestamp()

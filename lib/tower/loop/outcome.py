@@ -1,135 +1,221 @@
-"""Whether the night goes on, and if not, why. Pure."""
+"""Whether the run goes on, and if not, why. These are pure functions.
+
+Each message that ends a run says what happened, why, and what to type. The report adds the command that
+resumes the run.
+"""
 
 from __future__ import annotations
 
+import math
 import shlex
-from dataclasses import dataclass, replace
+import signal
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tower.core import events, text, times
 from tower.core.errors import Status
-from tower.loop import tracker
 from tower.loop.gate import Hold
-from tower.loop.options import Options
-from tower.project import handoff, runs
+from tower.loop.options import Deadline, Options
+from tower.loop.tracker import SessionEnd
+from tower.project import folder
+from tower.project.handoff import Signal
+from tower.project.journal import Ending
+from tower.project.runs import RunState
 
-_NOT_ITS_FAULT = (*tracker.WAITED_OUT, tracker.CUT, tracker.LOGIN, tracker.BUDGET)
+CURED_BY_WAITING = (Ending.QUOTA, Ending.REFUSED, Ending.FAULT)
+_NOT_THE_AGENTS_FAULT = (*CURED_BY_WAITING, Ending.CUT, Ending.LOGIN, Ending.BUDGET)
 _CENT = 0.01
 
 
 class RunOutcome(NamedTuple):
-    outcome: str  # One of the states in `runs`.
+    """Why a run ended."""
+
+    state: RunState
     why: str
     status: int
     flags: str = ""  # What to add to `tower loop` to carry on.
 
+    @property
+    def concerns_one_agent(self) -> bool:
+        """Whether another agent of a relay could carry on."""
+        return self.state is RunState.FAILED or self.status == Status.NO_SUBSCRIPTION
+
 
 @dataclass(frozen=True)
-class Result:
+class SessionResult:
     """What came of a session."""
 
-    ending: tracker.SessionEnd
-    signal: str | None
-    active: bool  # It got past its first request.
-    progress: bool
+    end: SessionEnd
+    signal: Signal | None
+    was_active: bool  # It got past its first request.
+    made_progress: bool  # It changed a file, or closed an item of the checklist.
+    wrote_handoff: bool = False
+    feedback: str | None = None  # What the next session is told. None leaves what this one was told.
     denials: tuple[events.Denied, ...] = ()
     cost: float | None = None
     open_items: int = 0
-    accepted: bool = True  # The check and the commit, where they were due, passed.
+
+    @property
+    def stalled(self) -> bool:
+        """Whether it had the chance to make progress, and made none."""
+        return not self.made_progress and self.end.kind not in _NOT_THE_AGENTS_FAULT
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Since the loop was last started."""
+    """What the caps count, since the loop was last started."""
 
     sessions: int = 0
-    stalled: int = 0
+    stalled_in_a_row: int = 0
     cost: float = 0
-    cost_unknown: bool = False
-    troubled_since: float | None = None
-    denied: frozenset[str] = frozenset()  # In the last session.
+    is_cost_unknown: bool = False
+    failing_since: float | None = None  # When the API began to fail, if it has not worked since.
+    last_remedies: frozenset[str] = frozenset()  # For the denials of the last session.
+    repeated_remedy: str | None = None  # One that the session before the last needed too.
 
 
-def after(tally: Tally, result: Result, options: Options, now: float) -> tuple[Tally, RunOutcome | None]:
-    kind, why = result.ending
-    stalling = not result.progress and kind not in _NOT_ITS_FAULT
-    again = [it.remedy for it in result.denials if it.remedy in tally.denied]
-    troubled = kind in tracker.WAITED_OUT and not result.progress
-    tally = replace(
-        tally,
-        sessions=tally.sessions + (result.active or kind not in _NOT_ITS_FAULT),
-        stalled=0 if result.progress else tally.stalled + stalling,
+def count_session(tally: Tally, result: SessionResult, now: float) -> Tally:
+    """Return the tally with one more session. One that was turned away at once does not count to the cap."""
+    was_turned_away = not result.was_active and result.end.kind in _NOT_THE_AGENTS_FAULT
+
+    stalled_in_a_row = tally.stalled_in_a_row
+    if result.made_progress:
+        stalled_in_a_row = 0
+    elif result.stalled:
+        stalled_in_a_row += 1
+
+    failing_since = None
+    if result.end.kind in CURED_BY_WAITING and not result.made_progress:
+        failing_since = tally.failing_since or now
+
+    remedies = [denial.remedy for denial in result.denials]
+    repeated = [remedy for remedy in remedies if remedy in tally.last_remedies]
+    return Tally(
+        sessions=tally.sessions if was_turned_away else tally.sessions + 1,
+        stalled_in_a_row=stalled_in_a_row,
         cost=tally.cost + (result.cost or 0),
-        cost_unknown=tally.cost_unknown or (result.active and result.cost is None),
-        troubled_since=(tally.troubled_since or now) if troubled else None,
-        denied=frozenset(it.remedy for it in result.denials),
-    )
-    if kind == tracker.BILLED:
-        return tally, would_bill("The client", why)
-    if result.signal == handoff.DONE and result.accepted:
-        checked = f", and `{text.one_line(options.check)}` passed" if options.check else ""
-        left = f" Its checklist still has {text.plural(result.open_items, 'open item')}." * bool(
-            result.open_items
-        )
-        return tally, RunOutcome(runs.DONE, f"The agent said DONE{checked}.{left}", Status.DONE)
-    if result.signal == handoff.BLOCKED:
-        return tally, RunOutcome(
-            runs.BLOCKED, "The agent needs an answer from you.", Status.BLOCKED, "--note 'your answer'"
-        )
-    if kind == tracker.BUDGET:
-        return tally, _spent(tally) if options.max_cost else _capped(why)
-    if stalling and again:
-        kept = shlex.join(options.client_arguments.get(options.agents[0], []))
-        flags = " ".join(filter(None, ("--", kept, again[0]))) if len(options.agents) == 1 else ""
-        return tally, RunOutcome(
-            runs.STUCK, f"It was denied again, and got nowhere. It needs {again[0]}", Status.FAILING, flags
-        )
-    if tally.stalled >= options.stuck_after:
-        return tally, _stuck(tally.stalled, result)
-    return tally, None
-
-
-def _stuck(sessions: int, last: Result) -> RunOutcome:
-    why = f"{text.plural(sessions, 'session')} in a row changed no file and closed no item."
-    if last.ending.kind in (tracker.CRASH, tracker.IDLE):
-        return RunOutcome(runs.FAILED, f"{why} In the last, {last.ending.why}", Status.FAILING)
-    return RunOutcome(
-        runs.STUCK, why if last.accepted else f"{why} The check or the commit still fails.", Status.FAILING
+        is_cost_unknown=tally.is_cost_unknown or (result.was_active and result.cost is None),
+        failing_since=failing_since,
+        last_remedies=frozenset(remedies),
+        repeated_remedy=repeated[0] if repeated else None,
     )
 
 
-def at_cap(tally: Tally, options: Options) -> RunOutcome | None:
+def before_session(tally: Tally, options: Options) -> RunOutcome | None:
+    """Return the outcome if a cap allows no further session."""
     if options.max_sessions and tally.sessions >= options.max_sessions:
-        return _capped(f"--max-sessions {options.max_sessions} was reached.")
-    if options.max_cost and tally.cost_unknown:
-        return _capped("A session ended without reporting its cost, so --max-cost cannot be kept to.")
+        return _capped(f"The run reached --max-sessions {options.max_sessions}.")
+    if options.max_cost and tally.is_cost_unknown:
+        return _capped("A session ended without reporting its cost, so the loop cannot keep to --max-cost.")
     if options.max_cost and options.max_cost - tally.cost < min(_CENT, options.max_cost):
-        return _spent(tally)
+        return _cost_reached(tally)
+    return None
+
+
+def after_session(
+    result: SessionResult, accepted: bool, agent_title: str, tally: Tally, options: Options
+) -> RunOutcome | None:
+    """Return the outcome if the run ends with this session, which `tally` already counts.
+
+    `accepted` says that the commit and the check passed, where they were due.
+    """
+    if result.end.kind is Ending.BILLED:
+        return would_bill("The client", result.end.why)
+    if result.signal is Signal.DONE and accepted:
+        return _done(result, options)
+    if result.signal is Signal.BLOCKED:
+        why = "The agent needs an answer from you."
+        return RunOutcome(RunState.BLOCKED, why, Status.BLOCKED, flags="--note 'your answer'")
+    if result.end.kind is Ending.BUDGET:
+        return _cost_reached(tally) if options.max_cost else _capped(result.end.why)
+    if result.stalled and tally.repeated_remedy:
+        return _denied_again(tally.repeated_remedy, options)
+    if tally.stalled_in_a_row >= options.stuck_after:
+        return _stuck(result, accepted, tally)
+    if result.end.kind is Ending.LOGIN:
+        why = f"{agent_title} is not logged in: {result.end.why}"
+        return RunOutcome(RunState.STOPPED, why, Status.NO_SUBSCRIPTION)
     return None
 
 
 def before_wait(
-    hold: Hold, tally: Tally, options: Options, deadline: tuple[float, str], now: float
+    hold: Hold, tally: Tally, options: Options, deadline: Deadline, now: float
 ) -> RunOutcome | None:
-    """A wait that cannot be seen through is not begun."""
-    limit, date = f"--max-wait {times.span(options.max_wait)}", times.date(hold.until)
-    if hold.backoff and hold.until - (tally.troubled_since or now) > options.max_wait:
-        return _capped(f"The API has kept failing, and another try would be past {limit}.")
+    """Return the outcome if the wait would pass a cap. The loop begins no wait that it cannot finish."""
+    max_wait = f"--max-wait {times.span(options.max_wait)}"
+    if hold.is_backoff and hold.until - (tally.failing_since or now) > options.max_wait:
+        return _capped(f"The API has kept failing, and another try would be past {max_wait}.")
+
+    wait = f"{hold.why}. The wait, until {times.date(hold.until)},"
     if hold.until - now > options.max_wait:
-        recheck = "Carry on then, or now with a longer one, or with --recheck if your plan has changed."
-        return _capped(f"{hold.why}. The wait, until {date}, is longer than {limit}. {recheck}")
-    if hold.until >= deadline[0]:
-        return _capped(f"{hold.why}. The wait, until {date}, would pass {deadline[1]}.")
+        return _capped(
+            f"{wait} is longer than {max_wait}. "
+            f"To wait that long, run `tower loop --max-wait {_rounded_up(hold.until - now)}`. "
+            "If your plan has changed, run `tower loop --recheck`."
+        )
+    if hold.until >= deadline.at:
+        return _capped(f"{wait} would pass {deadline.flag}.")
     return None
 
 
 def would_bill(who: str, source: str) -> RunOutcome:
-    return RunOutcome(runs.STOPPED, f"{who} would be billed through {source}.", Status.NO_SUBSCRIPTION)
+    return RunOutcome(RunState.STOPPED, f"{who} would be billed through {source}.", Status.NO_SUBSCRIPTION)
 
 
-def _spent(tally: Tally) -> RunOutcome:
-    return _capped(f"--max-cost was reached: the client reports ${tally.cost:.2f}.")
+def interrupted(by: signal.Signals) -> RunOutcome:
+    return RunOutcome(RunState.STOPPED, f"The loop got {by.name}.", 128 + by)
+
+
+def deadline_reached(deadline: Deadline) -> RunOutcome:
+    return _capped(f"The run reached {deadline.flag}.")
+
+
+def stop_requested() -> RunOutcome:
+    return _capped("You stopped the run with `tower stop`.")
+
+
+def _done(result: SessionResult, options: Options) -> RunOutcome:
+    why = "The agent said DONE."
+    if options.check:
+        why = f"The agent said DONE, and `{text.one_line(options.check)}` passed."
+    if result.open_items:
+        why += f" Its checklist still has {text.plural(result.open_items, 'open item')}."
+    return RunOutcome(RunState.DONE, why, Status.DONE)
+
+
+def _denied_again(remedy: str, options: Options) -> RunOutcome:
+    why = (
+        "The agent was denied the same permission in two sessions in a row, and made no progress. "
+        f"It needs {remedy}"
+    )
+    flags = ""
+    if len(options.agents) == 1:
+        stored_arguments = shlex.join(options.client_arguments.get(options.agents[0], []))
+        flags = " ".join(part for part in ("--", stored_arguments, remedy) if part)
+    return RunOutcome(RunState.STUCK, why, Status.FAILING, flags)
+
+
+def _stuck(last: SessionResult, accepted: bool, tally: Tally) -> RunOutcome:
+    sessions = text.plural(tally.stalled_in_a_row, "session")
+    why = f"{sessions} in a row changed no file and closed no checklist item."
+    if last.end.kind in (Ending.CRASH, Ending.IDLE):
+        return RunOutcome(RunState.FAILED, f"{why} In the last, {last.end.why}", Status.FAILING)
+    if not accepted:
+        why += " The check or the commit still fails."
+    why += f" Read {folder.HANDOFF}, and give the agent a hint with `tower loop --note '...'`."
+    return RunOutcome(RunState.STUCK, why, Status.FAILING)
+
+
+def _cost_reached(tally: Tally) -> RunOutcome:
+    return _capped(f"The run reached --max-cost: the client reports ${tally.cost:.2f}.")
 
 
 def _capped(why: str) -> RunOutcome:
-    return RunOutcome(runs.STOPPED, why, Status.CAPPED)
+    return RunOutcome(RunState.STOPPED, why, Status.CAPPED)
+
+
+def _rounded_up(seconds: float) -> str:
+    """Return a duration, as a flag takes it, that is at least this long."""
+    if seconds > times.DAY:
+        return f"{math.ceil(seconds / times.DAY)}d"
+    return f"{math.ceil(seconds / times.HOUR)}h"

@@ -29,33 +29,31 @@ is left open.
 
 
 def compose(run: Run, agent: Agent, options: Options, handoff: str, key: str) -> str:
-    paragraphs = [
-        loop_terms.opening(run.task, run.notes, key),
-        _PROTOCOL,
-        agent.guidance,
-        f"DONE stands only if this command passes: {options.check}" if options.check else "",
-        "The supervisor records your changes in git after each session." if options.commit else "",
-        *_rules(run.project, agent),
-        run.feedback,
-        _handoff(run, handoff, key),
-    ]
-    return "\n\n".join(filter(None, paragraphs)) + "\n"
+    """Return a session's prompt. `key` is part of its tags, so that no handoff can imitate them."""
+    paragraphs = [loop_terms.opening(run.task, run.notes, key), _PROTOCOL, agent.guidance]
+    if options.check:
+        paragraphs.append(f"DONE stands only if this command passes: {options.check}")
+    if options.commit:
+        paragraphs.append("The supervisor records your changes in git after each session.")
+    paragraphs += _rules(run.project, agent)
+    paragraphs += [run.feedback, _handoff_paragraph(run, handoff, key)]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
 
 
 def _rules(project: str, agent: Agent) -> list[str]:
-    if (loaded := agent.own_rules()) is None:
+    """Return the rules that neither the client nor Tower's hooks will give this agent."""
+    loaded_by_client = agent.own_rules()
+    if loaded_by_client is None:
         return []
-    return rules.in_parts(rules.gather(project, loaded, Config(project)).files).parts
+    gathered = rules.gather(project, loaded_by_client, Config(project))
+    return rules.in_parts(gathered.files).parts
 
 
-def _handoff(run: Run, handoff: str, key: str) -> str:
+def _handoff_paragraph(run: Run, handoff: str, key: str) -> str:
     if not handoff.strip():
         return "There is no handoff yet: the work starts with you."
-    author = f", written by {run.author}" if run.author else ""
-    cut = (
-        f" Its middle is left out here; {folder.HANDOFF} has all of it."
-        if len(handoff) > _LONGEST_HANDOFF
-        else ""
-    )
+    introduction = f"The last handoff, written by {run.author}." if run.author else "The last handoff."
+    if len(handoff) > _LONGEST_HANDOFF:
+        introduction += f" Its middle is left out here; {folder.HANDOFF} has all of it."
     shown = text.ends(handoff.strip(), _LONGEST_HANDOFF)
-    return f"The last handoff{author}.{cut}\n<handoff-{key}>\n{shown}\n</handoff-{key}>"
+    return f"{introduction}\n<handoff-{key}>\n{shown}\n</handoff-{key}>"

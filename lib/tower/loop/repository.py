@@ -1,4 +1,9 @@
-"""The project's files: what has changed in them. Nothing here writes."""
+"""What has changed in the project's files. Nothing here writes.
+
+A snapshot is taken before each session, and compared with another after it. In a git repository it covers
+only the files that differ from HEAD, so it is quick and leaves out what git ignores. Elsewhere it covers
+every file.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +12,7 @@ import shutil
 import stat
 import subprocess
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,100 +20,140 @@ import psutil
 
 from tower.project import folder
 
-_NOT_WORK = {folder.NAME, ".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
-_HASHED_UP_TO = 2**20
+_FOLDERS_WITHOUT_WORK = {folder.NAME, ".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
+_LARGEST_HASHED_FILE = 2**20
+_MOST_COMMITS = 200
+_STDOUT = 1
+_STDERR = 2
+
+
+class FileStatus(NamedTuple):
+    """The two letters that `git status --short` gives a file."""
+
+    in_index: str
+    in_work_tree: str
+
+    def __str__(self) -> str:
+        return self.in_index + self.in_work_tree
 
 
 class Snapshot(NamedTuple):
-    head: str
-    files: dict[str, object]  # In git, only those that differ from `head`.
+    head: str  # Empty outside git, and before the first commit.
+    fingerprints: dict[str, Hashable]
 
 
-class Change(NamedTuple):
+class Changes(NamedTuple):
     files: list[str]
-    commits: list[str]
+    commits: list[str]  # Each is a short hash and a subject.
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.files and not self.commits
 
 
-class Tree:
+class _FileId(NamedTuple):
+    device: int
+    inode: int
+
+
+class _Checksum(NamedTuple):
+    metadata: Hashable  # Of the file when it was read.
+    crc: int
+
+
+class Repository:
     def __init__(self, project: str) -> None:
         self._project = project
-        self._digests: dict[str, tuple[object, object]] = {}
-        self._own_output = set(_own_output())
+        self._checksums: dict[str, _Checksum] = {}
+        self._own_output = _files_of_own_output()
 
-    def in_git(self) -> bool:
+    def is_in_git(self) -> bool:
         return os.path.exists(os.path.join(self._project, ".git")) and self._git("rev-parse") is not None
 
     def snapshot(self) -> Snapshot:
-        if not self.in_git():
-            return Snapshot(
-                "", {name: self._digest(name) for name in self._walk("") if not self._is_own_output(name)}
-            )
-        return Snapshot(self.head(), {name: self._digest(name) for name in self.dirty()})
+        if self.is_in_git():
+            head = self.head()
+            names = list(self.status())
+        else:
+            head = ""
+            names = [name for name in self._walk("") if not self._is_own_output(name)]
+        return Snapshot(head, {name: self._fingerprint(name) for name in names})
 
-    def since(self, before: Snapshot) -> Change:
+    def changes_since(self, before: Snapshot) -> Changes:
         after = self.snapshot()
-        names = {name for name, _ in before.files.items() ^ after.files.items()}
+        differing = before.fingerprints.items() ^ after.fingerprints.items()
+        names = {name for name, _ in differing}
         commits = self.commits_since(before.head) if after.head != before.head else []
         if commits:
-            listing = (
-                ["diff", "--name-only", "-z", before.head]
-                if before.head
-                else ["ls-tree", "-rz", "--name-only"]
-            )
-            names |= set(filter(None, (self._git(*listing, after.head) or "").split("\0")))
-        return Change(sorted(names), commits)
+            names.update(self._files_changed_between(before.head, after.head))
+        return Changes(sorted(names), commits)
 
     def head(self) -> str:
         return (self._git("rev-parse", "--quiet", "--verify", "HEAD") or "").strip()
 
     def commits_since(self, head: str) -> list[str]:
-        span = f"{head}..HEAD" if head else "HEAD"
-        return (
-            self._git("log", "--reverse", "--max-count=200", "--format=%h %s", span, "--") or ""
-        ).splitlines()
+        """Return the commits after `head`, oldest first. With no `head`, return them all."""
+        revisions = f"{head}..HEAD" if head else "HEAD"
+        log = self._git("log", "--reverse", f"--max-count={_MOST_COMMITS}", "--format=%h %s", revisions, "--")
+        return (log or "").splitlines()
 
-    def dirty(self) -> dict[str, str]:
-        """Each file that git reports, with its two letters."""
-        listed = self._git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all") or ""
-        found = {entry[3:]: entry[:2] for entry in listed.split("\0") if entry}
-        return {
-            name: it
-            for name, it in found.items()
-            if not self._is_towers(name) and not self._is_own_output(name)
-        }
+    def status(self) -> dict[str, FileStatus]:
+        """Return the files that are not as HEAD has them, without Tower's own."""
+        listing = self._git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        files = {}
+        for entry in _split_at_nuls(listing):
+            name = entry[len("XY ") :]
+            if not _is_towers_own(name) and not self._is_own_output(name):
+                files[name] = FileStatus(entry[0], entry[1])
+        return files
 
-    @staticmethod
-    def _is_towers(name: str) -> bool:
-        return name.startswith(f"{folder.NAME}/") and name not in (folder.RULES, f"{folder.NAME}/config.json")
+    def _files_changed_between(self, old_head: str, new_head: str) -> list[str]:
+        if old_head:
+            return _split_at_nuls(self._git("diff", "--name-only", "-z", old_head, new_head))
+        return _split_at_nuls(self._git("ls-tree", "-rz", "--name-only", new_head))
 
     def _is_own_output(self, name: str) -> bool:
-        with suppress(OSError):
+        try:
             found = os.lstat(os.path.join(self._project, name))
-            return (found.st_dev, found.st_ino) in self._own_output
-        return False
+        except OSError:
+            return False
+        return _FileId(found.st_dev, found.st_ino) in self._own_output
 
     def _walk(self, top: str) -> Iterator[str]:
-        for inner, folders, names in os.walk(os.path.join(self._project, top)):
-            folders[:] = [name for name in folders if name not in _NOT_WORK]
-            yield from (os.path.relpath(os.path.join(inner, name), self._project) for name in names)
+        """Yield each file under `top`, by its path from the project's root."""
+        for parent, folders, names in os.walk(os.path.join(self._project, top)):
+            folders[:] = [name for name in folders if name not in _FOLDERS_WITHOUT_WORK]
+            for name in names:
+                yield os.path.relpath(os.path.join(parent, name), self._project)
 
-    def _digest(self, name: str) -> object:
-        """Writing a small file again with the same content changes nothing."""
+    def _fingerprint(self, name: str) -> Hashable:
+        """Return a value that changes when the file does, or None if it is gone.
+
+        A small file goes by its content, so that writing it again unchanged is no progress.
+        """
         path = os.path.join(self._project, name)
-        with suppress(OSError):
+        try:
             found = os.lstat(path)
             if stat.S_ISDIR(found.st_mode):  # A submodule, or a repository inside this one.
-                return frozenset((inner, self._digest(inner)) for inner in self._walk(name))
-            stamp = (found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-            if not stat.S_ISREG(found.st_mode) or found.st_size > _HASHED_UP_TO:
-                return stamp
-            if self._digests.get(name, (None,))[0] != stamp:
-                with open(path, "rb") as file:
-                    self._digests[name] = stamp, (*stamp[:2], zlib.crc32(file.read()))
-            return self._digests[name][1]
-        return None
+                return frozenset((inner, self._fingerprint(inner)) for inner in self._walk(name))
+            metadata = (found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+            if not stat.S_ISREG(found.st_mode) or found.st_size > _LARGEST_HASHED_FILE:
+                return metadata
+            return (found.st_mode, found.st_size, self._checksum(path, metadata))
+        except OSError:
+            return None
+
+    def _checksum(self, path: str, metadata: Hashable) -> int:
+        """Return the checksum of a file, and read it only if its metadata has changed."""
+        known = self._checksums.get(path)
+        if known is None or known.metadata != metadata:
+            with open(path, "rb") as file:
+                known = _Checksum(metadata, zlib.crc32(file.read()))
+            self._checksums[path] = known
+        return known.crc
 
     def _git(self, *arguments: str) -> str | None:
+        """Return what a git command prints, or None if it fails or git is missing."""
         if not shutil.which("git"):
             return None
         argv = ["git", "--no-optional-locks", "-C", self._project, *arguments]
@@ -116,15 +161,33 @@ class Tree:
         return os.fsdecode(done.stdout) if done.returncode == 0 else None
 
 
-def _own_output() -> Iterator[tuple[int, int]]:
-    """The files that the loop's lines go to, as with nohup or tee. They grow with no work being done."""
-    targets: list[int | str] = [1, 2]
+def _split_at_nuls(listing: str | None) -> list[str]:
+    return [entry for entry in (listing or "").split("\0") if entry]
+
+
+def _is_towers_own(name: str) -> bool:
+    return name.startswith(f"{folder.NAME}/") and name not in (folder.RULES, folder.CONFIG)
+
+
+def _files_of_own_output() -> set[_FileId]:
+    """Return the files that the loop's lines go to, as with nohup or tee. They grow with no work done."""
+    targets: list[int | str] = [_STDOUT, _STDERR]
     with suppress(OSError):
-        for process in psutil.process_iter() if stat.S_ISFIFO(os.fstat(1).st_mode) else ():
-            with suppress(OSError, psutil.Error):
-                if os.getpgid(process.pid) == os.getpgrp():
-                    targets += (it.path for it in process.open_files() if getattr(it, "mode", "w") != "r")
+        if stat.S_ISFIFO(os.fstat(_STDOUT).st_mode):
+            targets += _files_written_by_this_pipeline()
+    files = set()
     for target in targets:
         with suppress(OSError):
             found = os.stat(target)
-            yield found.st_dev, found.st_ino
+            files.add(_FileId(found.st_dev, found.st_ino))
+    return files
+
+
+def _files_written_by_this_pipeline() -> Iterator[str]:
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(process.pid) != os.getpgrp():
+                continue
+            for file in process.open_files():
+                if getattr(file, "mode", "w") != "r":  # Only Linux gives the mode.
+                    yield file.path

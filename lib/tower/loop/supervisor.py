@@ -1,98 +1,241 @@
-"""The night: work while there is room, wait when there is none, and end for a reason that can be given."""
+"""The run from its first session to its outcome: work while there is room, and wait when there is none.
+
+All that changes in a run is kept by the `Supervisor`, and changed only here: its record, the tally that the
+caps count, and the agents that can still work. The other modules are given values, and return values.
+"""
 
 from __future__ import annotations
 
 import errno
+import os
+import shlex
 import shutil
+import sys
+from contextlib import suppress
 from dataclasses import replace
 
+from tower.clients import wiring
 from tower.clients.agent import Agent
 from tower.core import times
-from tower.core.errors import Status
-from tower.loop import commands, gate, outcome, session, tracker
+from tower.core.errors import Status, TowerError
+from tower.loop import commands, gate, outcome, session
 from tower.loop.context import LoopContext
-from tower.loop.outcome import Result, RunOutcome
-from tower.project import handoff, journal, runs
+from tower.loop.gate import Hold
+from tower.loop.outcome import RunOutcome, SessionResult, Tally
+from tower.project import journal
+from tower.project.handoff import Signal
+from tower.project.runs import Run, RunState
 
-_FLOOR = 0.5  # Seconds from one session's start to the next, so that a client that fails at once cannot spin.
-_LEAST_FREE = 2**20
-
-
-def supervise(night: LoopContext) -> RunOutcome:
-    while True:
-        if end := night.cut_short() or night.asked_to_stop() or outcome.at_cap(night.tally, night.options):
-            return end
-        for agent in night.agents:
-            night.ledger.catch_up(agent)
-        choice = _choose(night)
-        end = _wait(night, choice) if isinstance(choice, gate.Hold) else _work(night, night.agents[choice])
-        if end:
-            return end
+_SHORTEST_SESSION = (
+    0.5  # Seconds from one start to the next, so that a client that fails at once cannot spin.
+)
+_LEAST_FREE_BYTES = 2**20
+_LONGEST_FEEDBACK = 12_000
 
 
-def _choose(night: LoopContext) -> int | gate.Hold:
-    now = night.host.now()
-    for agent in night.agents:
-        night.ledger.follow_login(agent)
-    standings = [night.ledger.standing(agent, now) for agent in night.agents]
-    return gate.choose(standings, night.options.levels, night.options.reset_margin, now)
+class Supervisor:
+    def __init__(self, context: LoopContext, run: Run, agents: list[Agent]) -> None:
+        self._context = context
+        self._run = run
+        self._agents = list(agents)
+        self._tally = Tally()
 
+    def begin(self, resumed: bool) -> None:
+        """Put the handoff in order, and record that the run has started."""
+        context = self._context
+        was_killed_in_a_session = resumed and self._run.state is RunState.WORKING
+        if resumed:
+            context.handoffs.settle(may_be_torn=was_killed_in_a_session)
+        else:
+            context.handoffs.clear()
 
-def _wait(night: LoopContext, hold: gate.Hold) -> RunOutcome | None:
-    """Until the hold ends or changes: another terminal may see the window reset early."""
-    now = night.host.now()
-    if end := outcome.before_wait(hold, night.tally, night.options, night.deadline, now):
+        self._save(replace(self._run, state=RunState.WORKING, waiting_until=None))
+        context.log(
+            journal.RunStarted(
+                task=self._run.task,
+                project=context.project,
+                agents=context.options.agents,
+                arguments=context.options.client_arguments,
+                resumed=resumed,
+                deadline=context.deadline.at if context.deadline.flag else None,
+                carry_on=self._command_to_carry_on(),
+            )
+        )
+        if was_killed_in_a_session and self._run.sessions:
+            session.note_killed_session(context, self._run.sessions)
+
+    def supervise(self, remarks: list[str]) -> RunOutcome:
+        """Give the remarks, see the run through, and record its outcome."""
+        try:
+            for remark in remarks:
+                self._context.log(journal.Remark(remark))
+            end = None
+            while end is None:
+                end = self._work_or_wait()
+        except (TowerError, OSError) as error:
+            end = self._failure(error)
+        self._finish(end)
         return end
-    night.enter(runs.WAITING, hold.until)
-    night.log(journal.WAIT_STARTED, until=times.iso(hold.until), why=hold.why)
-    if hold.until - now > gate.LONGEST_BACKOFF:
-        message = f"{hold.why}; waiting until {times.clock(hold.until, now)}."
-        commands.notify(night, "wait", message, until=times.iso(hold.until))
-    while _choose(night) == hold and not (night.cut_short() or night.asked_to_stop()):
-        night.host.nap(hold.until - night.host.now())
-    night.log(journal.WAIT_ENDED)
-    if not hold.backoff:
-        night.tally = replace(night.tally, troubled_since=None)
-    return None
 
+    def _work_or_wait(self) -> RunOutcome | None:
+        context = self._context
+        if end := context.stop_between_sessions() or outcome.before_session(self._tally, context.options):
+            return end
+        for agent in self._agents:
+            context.limits.catch_up(agent)
+        choice = self._choose()
+        if isinstance(choice, Hold):
+            return self._wait(choice)
+        agent = self._agents[choice]
+        if not context.options.allow_billing and (source := agent.billing()):
+            return outcome.would_bill(agent.title, source)
+        end = self._work(agent)
+        if end and end.concerns_one_agent and len(self._agents) > 1:
+            self._leave_out(agent, end)
+            return None
+        return end
 
-def _work(night: LoopContext, agent: Agent) -> RunOutcome | None:
-    if not night.options.allow_billing and (source := agent.billing()):
-        return outcome.would_bill(agent.title, source)
-    for folder in (night.run.project, night.place.path):
-        if shutil.disk_usage(folder).free < _LEAST_FREE:
-            raise OSError(errno.ENOSPC, "No space left on device", folder)
-    began = night.host.tick()
-    result = session.work(night, agent)
-    result = replace(result, accepted=_accept(night, agent, result))
-    night.tally, end = outcome.after(night.tally, result, night.options, night.host.now())
-    while night.host.tick() < began + _FLOOR:
-        night.host.nap(began + _FLOOR - night.host.tick())
-    return _reckon_with(night, agent, result, end)
+    def _choose(self) -> int | Hold:
+        context = self._context
+        now = context.host.now()
+        for agent in self._agents:
+            context.limits.follow_login(agent)
+        standings = [context.limits.standing(agent, now) for agent in self._agents]
+        return gate.choose(standings, context.options.levels, context.options.reset_margin, now)
 
+    def _wait(self, hold: Hold) -> RunOutcome | None:
+        """Wait until the hold ends or changes. Another terminal may see the window reset early."""
+        context = self._context
+        now = context.host.now()
+        if end := outcome.before_wait(hold, self._tally, context.options, context.deadline, now):
+            return end
 
-def _accept(night: LoopContext, agent: Agent, result: Result) -> bool:
-    """Commit and check, where they are due. True if nothing stands against a DONE."""
-    to_commit = night.options.commit and result.active
-    to_check = night.options.check and result.signal == handoff.DONE
-    committed = not to_commit or (not night.interruption() and commands.commit(night, agent.title))
-    return (not to_check or (not night.cut_short() and commands.check(night))) and committed
+        self._save(replace(self._run, state=RunState.WAITING, waiting_until=hold.until))
+        context.log(journal.WaitStarted(hold.until, hold.why))
+        if hold.until - now > gate.LONGEST_BACKOFF:
+            message = f"{hold.why}; waiting until {times.clock(hold.until, now)}."
+            commands.notify(context, self._run, "wait", message, until=times.iso(hold.until))
 
+        while self._choose() == hold and not context.stop_between_sessions():
+            context.host.nap(hold.until - context.host.now())
 
-def _reckon_with(
-    night: LoopContext, agent: Agent, result: Result, end: RunOutcome | None
-) -> RunOutcome | None:
-    """What the session's end means for its agent. One that cannot work leaves the night to the others."""
-    kind, why = result.ending
-    if result.progress or kind not in tracker.WAITED_OUT:
-        night.ledger.recovered(agent)
-    if kind in tracker.WAITED_OUT:  # Even at a wall, whose reset may be missing or, by this clock, past.
-        night.ledger.back_off(agent, night.host.now())
-    if kind == tracker.LOGIN and not end:
-        end = RunOutcome(runs.STOPPED, f"{agent.title} is not logged in: {why}", Status.NO_SUBSCRIPTION)
-    if end and (end.outcome == runs.FAILED or end.status == Status.NO_SUBSCRIPTION) and len(night.agents) > 1:
-        night.agents.remove(agent)
-        night.tally = replace(night.tally, stalled=0)
-        night.log(journal.REMARK, text=f"{agent.title} is left out from here on. {end.why}")
+        context.log(journal.WaitEnded())
+        if not hold.is_backoff:
+            self._tally = replace(self._tally, failing_since=None)
         return None
-    return end
+
+    def _work(self, agent: Agent) -> RunOutcome | None:
+        """Run one session, then the commit and the check, and judge what came of it."""
+        context = self._context
+        options = context.options
+        self._require_disk_space()
+
+        began = context.host.tick()
+        number = self._run.sessions + 1
+        self._save(replace(self._run, state=RunState.WORKING, waiting_until=None, sessions=number))
+        budget = options.max_cost - self._tally.cost if options.max_cost else None
+        result = session.run(context, self._run, agent, budget)
+
+        if result.wrote_handoff:
+            self._save(replace(self._run, author=agent.title))
+        if result.feedback is not None:
+            self._save(replace(self._run, feedback=result.feedback))
+        committed = self._commit_if_due(agent, result)
+        checked = self._check_if_due(result)
+
+        self._tally = outcome.count_session(self._tally, result, context.host.now())
+        self._nap_until(began + _SHORTEST_SESSION)
+        self._update_backoff(agent, result)
+        return outcome.after_session(result, committed and checked, agent.title, self._tally, options)
+
+    def _commit_if_due(self, agent: Agent, result: SessionResult) -> bool:
+        """Commit the session's work under --commit. Return False if that was due and did not happen."""
+        if not (self._context.options.commit and result.was_active):
+            return True
+        if self._context.interruption():
+            return False
+        failure = commands.commit(self._context, self._run, agent.title)
+        if failure is not None:
+            self._add_feedback(f"The commit failed, so put that right first. Its output ends:\n{failure}")
+        return failure is None
+
+    def _check_if_due(self, result: SessionResult) -> bool:
+        """Run --check after a DONE. Return False if that was due and did not pass."""
+        if not (self._context.options.check and result.signal is Signal.DONE):
+            return True
+        if self._context.hard_stop():
+            return False
+        failure = commands.check(self._context)
+        if failure is not None:
+            self._add_feedback(f"A session said DONE, but the check failed. Its output ends:\n{failure}")
+        return failure is None
+
+    def _update_backoff(self, agent: Agent, result: SessionResult) -> None:
+        """Back off after a fault, and after a refusal too, whose reset may be missing or already past."""
+        limits = self._context.limits
+        has_to_wait = result.end.kind in outcome.CURED_BY_WAITING
+        if result.made_progress or not has_to_wait:
+            limits.reset_backoff(agent)
+        if has_to_wait:
+            limits.back_off(agent, self._context.host.now())
+
+    def _leave_out(self, agent: Agent, end: RunOutcome) -> None:
+        self._agents.remove(agent)
+        self._tally = replace(self._tally, stalled_in_a_row=0)
+        self._context.log(journal.Remark(f"{agent.title} is left out from here on. {end.why}"))
+
+    def _failure(self, error: TowerError | OSError) -> RunOutcome:
+        why = f"The loop could not go on: {error}."
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            why = "The disk is full."
+        why += f" Every handoff is kept in {self._context.store.handoffs}."
+        return RunOutcome(RunState.FAILED, why, Status.FAILING)
+
+    def _finish(self, end: RunOutcome) -> None:
+        """Record the outcome and announce it. Each may fail on a full disk, and the other is still tried."""
+        context = self._context
+        with suppress(OSError):
+            context.log(
+                journal.RunEnded(end.state, end.why, end.status, self._command_to_carry_on(end.flags))
+            )
+            self._save(replace(self._run, state=end.state, waiting_until=None))
+        with suppress(OSError):
+            commands.notify(context, self._run, "end", end.why, outcome=end.state, exit_status=end.status)
+
+    def _add_feedback(self, paragraph: str) -> None:
+        feedback = f"{self._run.feedback}\n\n{paragraph}".strip()
+        self._save(replace(self._run, feedback=feedback[-_LONGEST_FEEDBACK:]))
+
+    def _save(self, run: Run) -> None:
+        self._run = run
+        self._context.store.save(run)
+
+    def _require_disk_space(self) -> None:
+        for folder in (self._context.project, self._context.store.path):
+            if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+                raise OSError(errno.ENOSPC, "No space left on device", folder)
+
+    def _nap_until(self, tick: float) -> None:
+        host = self._context.host
+        while host.tick() < tick:
+            host.nap(tick - host.tick())
+
+    def _command_to_carry_on(self, flags: str = "") -> str:
+        """Return a command that resumes the run as typed, from any folder, even if Tower is not on PATH."""
+        words = []
+        for agent in self._agents:
+            if account := os.environ.get(agent.account_variable):
+                words.append(f"{agent.account_variable}={shlex.quote(account)}")
+        words += [_tower_command(), "loop"]
+        if self._context.options.allow_billing:
+            words.append("--allow-billing")
+        if flags:
+            words.append(flags)
+        return f"cd {shlex.quote(self._context.project)} && {' '.join(words)}"
+
+
+def _tower_command() -> str:
+    own_command = wiring.own_command()
+    if not own_command:
+        return shlex.join([sys.executable, "-m", "tower"])
+    return "tower" if wiring.is_on_path(own_command) else shlex.quote(own_command)

@@ -1,4 +1,7 @@
-"""`.tower/` in a project: where the model writes. It may have come with a clone, so links are refused."""
+"""`.tower/` in a project, where the model writes its handoff, its signal and its notes.
+
+The folder may have come with a clone, so Tower follows no link in it.
+"""
 
 from __future__ import annotations
 
@@ -12,24 +15,29 @@ HANDOFF = f"{NAME}/handoff.md"
 SIGNAL = f"{NAME}/signal"
 NOTES = f"{NAME}/notes"
 RULES = f"{NAME}/rules.md"
-_IGNORE = f"{NAME}/.gitignore"
-_IGNORED = b"*\n!config.json\n!rules.md\n"
+CONFIG = f"{NAME}/config.json"
+_GITIGNORE = f"{NAME}/.gitignore"
+_GITIGNORE_CONTENT = b"*\n!config.json\n!rules.md\n"
 
 
 def prepare(project: str) -> None:
-    """Make the folder ready for the model to write in, without git seeing any of it."""
-    for name in (NAME, NOTES, HANDOFF, SIGNAL, _IGNORE):
-        if os.path.islink(path := os.path.join(project, name)):
-            raise TowerError(
-                f"{path} is a link, and Tower writes through none", hint="remove it", status=Status.USAGE
-            )
+    """Make the folder ready for the model to write in, without git seeing what it writes."""
+    for name in (NAME, NOTES, HANDOFF, SIGNAL, _GITIGNORE):
+        path = os.path.join(project, name)
+        if os.path.islink(path):
+            message = f"{path} is a link, and Tower does not write through links"
+            raise TowerError(message, hint="remove it", status=Status.USAGE)
     os.makedirs(os.path.join(project, NOTES), exist_ok=True)
-    if not os.path.exists(ignore := os.path.join(project, _IGNORE)):
-        files.replace(ignore, _IGNORED, mode=0o644, durable=False)
+    gitignore = os.path.join(project, _GITIGNORE)
+    if not os.path.exists(gitignore):
+        files.replace(gitignore, _GITIGNORE_CONTENT, mode=0o644, durable=False)
 
 
 def read(project: str, name: str, limit: int) -> bytes | None:
-    """The start of a file that the model wrote. A link or a folder in its place is no file."""
+    """Return up to `limit` bytes of a file that the model wrote, or None if it is not a plain file."""
     path = os.path.join(project, name)
-    linked = os.path.islink(path) or os.path.islink(os.path.dirname(path))
-    return files.read_bytes(path, limit) if os.path.isfile(path) and not linked else None
+    if os.path.islink(path) or os.path.islink(os.path.dirname(path)):
+        return None
+    if not os.path.isfile(path):
+        return None
+    return files.read_bytes(path, limit)

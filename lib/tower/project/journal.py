@@ -1,45 +1,224 @@
-"""The journal: one line of JSON for everything that happens in a run. docs/formats.md lists the fields."""
+"""The journal: one line of JSON for each thing that happens in a run.
+
+The report is put together from it, and the loop's lines on the terminal are its events as they are written.
+
+To add an event, write its dataclass here and add it to `JournalEvent`. mypy then names each `match` that has
+to handle it. Its `name` and its fields' names are stored, and docs/formats.md lists them.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, get_args
 
-from tower.core import times
-from tower.core.json_fields import (
-    Json,
-    get_str,
-    parse_object,
-)
+from tower.core import quota, times
+from tower.core.enums import StrEnum
+from tower.core.events import Denied
+from tower.core.json_fields import Json, get_str, parse_object
+from tower.project import records
+from tower.project.handoff import Signal
+from tower.project.records import Moment
+from tower.project.runs import RunState
 from tower.store import files
 
 VERSION = 1
 
-RUN_STARTED, RUN_ENDED = "run_started", "run_ended"
-SESSION_STARTED, SESSION_ENDED = "session_started", "session_ended"
-WAIT_STARTED, WAIT_ENDED = "wait_started", "wait_ended"
-TOOL, CONTEXT, READING, REFUSED, WINDING_DOWN = "tool", "context", "reading", "refused", "winding_down"
-CHECKED, COMMITTED, REMARK = "checked", "committed", "remark"
+
+class Ending(StrEnum):
+    """How a session ended."""
+
+    CLEAN = "clean"  # The model ended its turn, with no limit near.
+    QUOTA = "quota"  # A window reached its pause level.
+    CONTEXT = "context"  # The context reached CRITICAL.
+    REFUSED = "wall"  # A request was refused at a usage limit, or ran into extra usage.
+    FAULT = "fault"  # The API had a fault that a wait may cure.
+    IDLE = "idle"  # The client was silent for the whole idle timeout.
+    CRASH = "crash"  # The client failed in any other way.
+    CUT = "cut"  # The loop got a signal, or reached its deadline.
+    BILLED = "billed"  # The client ran on an API key.
+    LOGIN = "login"  # The API did not accept the client's login.
+    BUDGET = "budget"  # The client reached --max-cost.
+    DIED = "died"  # The loop ended first. Only the report gives this ending.
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    """The loop was started, on a new run or to resume one."""
+
+    name: ClassVar[str] = "run_started"
+    task: str
+    project: str
+    agents: list[str]
+    arguments: dict[str, list[str]]  # Each agent's own.
+    resumed: bool
+    deadline: Moment | None
+    carry_on: str  # The command that resumes the run.
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    name: ClassVar[str] = "run_ended"
+    outcome: RunState
+    why: str
+    exit_status: int
+    carry_on: str
+
+
+@dataclass(frozen=True)
+class SessionStarted:
+    name: ClassVar[str] = "session_started"
+    session: int
+    agent: str
+
+
+@dataclass(frozen=True)
+class SessionEnded:
+    name: ClassVar[str] = "session_ended"
+    session: int
+    agent: str
+    ending: Ending
+    why: str
+    signal: Signal | None
+    files: list[str]
+    commits: list[str]
+    denials: list[Denied]
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class WaitStarted:
+    name: ClassVar[str] = "wait_started"
+    until: Moment
+    why: str
+
+
+@dataclass(frozen=True)
+class WaitEnded:
+    name: ClassVar[str] = "wait_ended"
+
+
+@dataclass(frozen=True)
+class ToolCalled:
+    name: ClassVar[str] = "tool"
+    tool: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class ContextMeasured:
+    name: ClassVar[str] = "context"
+    tokens: int
+    point: int  # The size at which the client compacts, or 0 if that is unknown.
+
+
+@dataclass(frozen=True)
+class WindowUse:
+    used_percent: float
+    resets_at: Moment | None
+
+
+@dataclass(frozen=True)
+class QuotaMeasured:
+    """The readings that count for an agent. In the file, each window is a field beside `agent`."""
+
+    name: ClassVar[str] = "reading"
+    agent: str
+    windows: dict[str, WindowUse | None]  # None is UNKNOWN.
+
+
+@dataclass(frozen=True)
+class RequestRefused:
+    name: ClassVar[str] = "refused"
+    agent: str
+    limit: str
+    model: str | None
+    resets_at: Moment | None
+
+
+@dataclass(frozen=True)
+class WindingDown:
+    """The session is due to write its handoff and end."""
+
+    name: ClassVar[str] = "winding_down"
+    why: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    name: ClassVar[str] = "checked"
+    passed: bool
+    failure: str | None  # The end of the check's output.
+
+
+@dataclass(frozen=True)
+class Committed:
+    name: ClassVar[str] = "committed"
+    commits: list[str]
+    failure: str | None  # The end of git's output.
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something that the user should know, and that does not end the run."""
+
+    name: ClassVar[str] = "remark"
+    text: str
+
+
+JournalEvent = (
+    RunStarted
+    | RunEnded
+    | SessionStarted
+    | SessionEnded
+    | WaitStarted
+    | WaitEnded
+    | ToolCalled
+    | ContextMeasured
+    | QuotaMeasured
+    | RequestRefused
+    | WindingDown
+    | Checked
+    | Committed
+    | Remark
+)
+_EVENT_TYPES: dict[str, type[JournalEvent]] = {kind.name: kind for kind in get_args(JournalEvent)}
 
 
 class JournalEntry(NamedTuple):
     at: float
-    event: str
-    facts: Json
+    event: JournalEvent
 
 
 def add(path: str, entry: JournalEntry) -> None:
-    line = {"version": VERSION, "at": times.iso(round(entry.at, 3)), "event": entry.event, **entry.facts}
+    """Append an entry to the journal at `path`."""
+    fields = records.to_json(entry.event)
+    if isinstance(entry.event, QuotaMeasured):
+        fields.update(fields.pop("windows"))
+    line = {"version": VERSION, "at": times.iso(round(entry.at, 3)), "event": entry.event.name, **fields}
     files.append(path, json.dumps(line, ensure_ascii=False))
 
 
 def read(path: str) -> Iterator[JournalEntry]:
-    """Every entry that is whole."""
+    """Yield the journal's entries. A line that is torn, or that this Tower does not know, is left out."""
     if not os.path.exists(path):
         return
     with files.open_regular(path) as file:
-        for facts in map(parse_object, files.lines(file)):
-            if at := times.moment(facts.get("at")):
-                yield JournalEntry(at, get_str(facts, "event"), facts)
+        for line in files.lines(file):
+            if entry := _parse_entry(parse_object(line)):
+                yield entry
+
+
+def _parse_entry(fields: Json) -> JournalEntry | None:
+    at = times.moment(fields.get("at"))
+    event_type = _EVENT_TYPES.get(get_str(fields, "event"))
+    if at is None or event_type is None:
+        return None
+    if event_type is QuotaMeasured:
+        fields["windows"] = {window: fields.get(window) for window in quota.with_usual_windows(fields)}
+    try:
+        return JournalEntry(at, records.from_json(event_type, fields))
+    except ValueError:
+        return None

@@ -1,4 +1,7 @@
-"""The account of a run, put together from its record, its journal and its handoff."""
+"""The account of a run, put together from its record, its journal and its handoff.
+
+`tower report --json` and the page print these dataclasses by their fields' names.
+"""
 
 from __future__ import annotations
 
@@ -6,18 +9,11 @@ import shlex
 from dataclasses import asdict, dataclass, field
 
 from tower.core import times
-from tower.core.json_fields import (
-    Json,
-    as_str,
-    get_count,
-    get_list,
-    get_number,
-    get_object,
-    get_objects,
-    get_str,
-)
-from tower.project import handoff, journal, runs
-from tower.project.runs import Run, RunStore
+from tower.core.json_fields import Json, get_list
+from tower.project import handoff, journal
+from tower.project.handoff import Signal
+from tower.project.journal import Ending, JournalEntry
+from tower.project.runs import Run, RunState, RunStore
 
 VERSION = 1
 
@@ -28,10 +24,10 @@ class Session:
     agent: str
     started_at: float
     ended_at: float | None = None  # None while it runs.
-    ending: str | None = None
+    ending: Ending | None = None
     why: str = ""
-    signal: str | None = None
-    check_passed: bool | None = None
+    signal: Signal | None = None
+    check_passed: bool | None = None  # None if no check followed it.
     cost_usd: float | None = None
     files: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
@@ -56,7 +52,7 @@ class Denial:
 class Report:
     project: str
     task: str
-    outcome: str  # One of the states in `runs`.
+    outcome: RunState
     why: str = ""
     exit_status: int | None = None
     started_at: float | None = None
@@ -75,85 +71,122 @@ class Report:
     carry_on: str | None = None
 
     def document(self) -> Json:
-        return {"version": VERSION, **asdict(self), "checklist": [it._asdict() for it in self.checklist]}
+        """Return the report as `--json` prints it."""
+        checklist = [item._asdict() for item in self.checklist]
+        return {"version": VERSION, **asdict(self), "checklist": checklist}
 
 
-def of(place: RunStore, run: Run, now: float) -> Report:
-    text = place.handoff(run.project)
-    report = Report(run.project, run.task, place.state(run))
-    report.checklist, report.questions = handoff.checklist(text), handoff.questions(text)
-    last = now
-    for entry in journal.read(place.journal):
-        if entry.event == journal.RUN_STARTED:
-            _close(report, last)
-        _take(report, entry)
-        last = entry.at
-    if report.outcome in (runs.WORKING, runs.WAITING, runs.DONE):
+def of(store: RunStore, run: Run, now: float) -> Report:
+    """Return the report of a run, which may still be going."""
+    report = Report(run.project, run.task, store.state(run), notes=run.notes)
+
+    last_entry_at = now
+    for entry in journal.read(store.journal):
+        _add_entry(report, entry, last_entry_at)
+        last_entry_at = entry.at
+
+    if report.outcome.is_active or report.outcome is RunState.DONE:
         report.carry_on = None
-    if report.outcome == runs.DIED:
-        _close(report, last)
-        report.why = f"The loop was killed, or the machine went down, after {times.clock(last, now)}."
-    elif report.outcome == runs.WAITING and report.waits:
+    if report.outcome is RunState.DIED:
+        _close_what_is_open(report, last_entry_at)
+        last_sign = times.clock(last_entry_at, now)
+        report.why = f"The loop was killed, or the machine went down, after {last_sign}."
+    if report.outcome is RunState.WAITING and report.waits:
         report.why = report.waits[-1].why
-    report.worked_seconds = round(sum((it.ended_at or now) - it.started_at for it in report.sessions))
-    report.waited_seconds = round(sum((it.ended_at or now) - it.started_at for it in report.waits))
+
+    report.worked_seconds = _total_seconds(report.sessions, now)
+    report.waited_seconds = _total_seconds(report.waits, now)
     report.commits = [commit for session in report.sessions for commit in session.commits]
     report.files = sorted({name for session in report.sessions for name in session.files})
-    report.notes, report.allow_with = run.notes, _allow_with(run, report.denials)
+    report.allow_with = _allow_with(run, report.denials)
+
+    handoff_text = store.handoff(run.project)
+    report.checklist = handoff.checklist(handoff_text)
+    report.questions = handoff.questions(handoff_text)
     return report
 
 
-def _allow_with(run: Run, denials: list[Denial]) -> str | None:
-    """New arguments replace the stored ones, so those have to be given again."""
-    stored = get_object(run.flags, "client_arguments")
-    given = {denial.agent: shlex.join(map(str, get_list(stored, denial.agent))) for denial in denials}
-    wanted = [it.remedy for it in denials if it.remedy not in given[it.agent]]
-    return " ".join(filter(None, ("--", *given.values(), *wanted))) if wanted else None
+def _add_entry(report: Report, entry: JournalEntry, previous_entry_at: float) -> None:
+    at, event = entry
+    match event:
+        case journal.RunStarted():
+            _close_what_is_open(report, previous_entry_at)
+            report.started_at = report.started_at or at
+            report.ended_at = None
+            report.exit_status = None
+            report.why = ""
+            report.carry_on = event.carry_on
+        case journal.RunEnded():
+            _close_what_is_open(report, at)
+            report.ended_at = at
+            report.exit_status = event.exit_status
+            report.why = event.why
+            report.carry_on = event.carry_on
+        case journal.WaitStarted():
+            report.waits.append(Wait(at, event.until, event.why))
+        case journal.WaitEnded():
+            _close_what_is_open(report, at)
+        case journal.SessionStarted():
+            report.sessions.append(Session(event.session, event.agent, at))
+        case journal.SessionEnded():
+            if report.sessions:
+                _end_session(report, event, at)
+        case journal.Committed():
+            if report.sessions:
+                report.sessions[-1].commits += event.commits
+        case journal.Checked():
+            if report.sessions:
+                report.sessions[-1].check_passed = event.passed
+        case (
+            journal.ToolCalled()
+            | journal.ContextMeasured()
+            | journal.QuotaMeasured()
+            | journal.RequestRefused()
+            | journal.WindingDown()
+            | journal.Remark()
+        ):
+            pass  # These are shown as they happen, and are not part of the report.
 
 
-def _take(report: Report, entry: journal.JournalEntry) -> None:
-    at, event, facts = entry
-    why = get_str(facts, "why")
-    if event == journal.RUN_STARTED:
-        report.started_at = report.started_at or at
-        report.why, report.exit_status, report.ended_at = "", None, None
-        report.carry_on = get_str(facts, "carry_on")
-    elif event == journal.RUN_ENDED:
-        _close(report, at)
-        report.why, report.exit_status, report.ended_at = why, get_count(facts, "exit_status"), at
-        report.carry_on = get_str(facts, "carry_on")
-    elif event == journal.WAIT_STARTED:
-        report.waits.append(Wait(at, times.moment(facts.get("until")), why))
-    elif event == journal.WAIT_ENDED:
-        _close(report, at)
-    elif event == journal.SESSION_STARTED:
-        report.sessions.append(Session(get_count(facts, "session"), get_str(facts, "agent"), at))
-    elif report.sessions:
-        _take_into(report.sessions[-1], report.denials, entry)
+def _end_session(report: Report, event: journal.SessionEnded, at: float) -> None:
+    session = report.sessions[-1]
+    session.ended_at = at
+    session.ending = event.ending
+    session.why = event.why
+    session.signal = event.signal
+    session.cost_usd = event.cost_usd
+    session.files = event.files
+    session.commits += event.commits
+    for denied in event.denials:
+        if all(denied.remedy != known.remedy for known in report.denials):
+            report.denials.append(Denial(denied.what, denied.remedy, session.agent))
 
 
-def _take_into(session: Session, denials: list[Denial], entry: journal.JournalEntry) -> None:
-    at, event, facts = entry
-    session.commits += map(as_str, get_list(facts, "commits"))
-    if event == journal.CHECKED:
-        session.check_passed = facts.get("passed") is True
-    elif event == journal.SESSION_ENDED:
-        session.ended_at, session.ending = at, get_str(facts, "ending")
-        session.why, session.signal = (
-            get_str(facts, "why"),
-            get_str(facts, "signal") or None,
-        )
-        session.cost_usd = get_number(facts, "cost_usd")
-        session.files = [as_str(name) for name in get_list(facts, "files")]
-        for denied in get_objects(facts, "denials"):
-            denial = Denial(get_str(denied, "what"), get_str(denied, "remedy"), session.agent)
-            if all(denial.remedy != known.remedy for known in denials):
-                denials.append(denial)
-
-
-def _close(report: Report, at: float) -> None:
-    """End what is still open. A session is only left so by a loop that died or failed."""
+def _close_what_is_open(report: Report, at: float) -> None:
+    """End the last wait and the last session, if they are open. Only a dead loop leaves a session open."""
     if report.waits and report.waits[-1].ended_at is None:
         report.waits[-1].ended_at = at
-    if report.sessions and (session := report.sessions[-1]).ended_at is None:
-        session.ended_at, session.ending, session.why = at, runs.DIED, "the loop ended first"
+    if report.sessions and report.sessions[-1].ended_at is None:
+        session = report.sessions[-1]
+        session.ended_at = at
+        session.ending = Ending.DIED
+        session.why = "the loop ended first"
+
+
+def _total_seconds(spans: list[Session] | list[Wait], now: float) -> int:
+    return round(sum((span.ended_at or now) - span.started_at for span in spans))
+
+
+def _allow_with(run: Run, denials: list[Denial]) -> str | None:
+    """Return the end of a `tower loop` command that allows what was denied, or None if it is allowed now.
+
+    New arguments replace the stored ones, so those are given again.
+    """
+    stored = {}
+    for denial in denials:
+        arguments = get_list(run.flags, "client_arguments", denial.agent)
+        stored[denial.agent] = shlex.join(map(str, arguments))
+    missing = [denial.remedy for denial in denials if denial.remedy not in stored[denial.agent]]
+    if not missing:
+        return None
+    return " ".join(part for part in ("--", *stored.values(), *missing) if part)

@@ -1,4 +1,8 @@
-"""A project's run: its task, flags and standing. It is kept in the data folder, out of a clone's reach."""
+"""A project's run: its task, its flags and where it stands.
+
+A run is one task across many sessions, and across restarts of the loop. Its files are in the data folder,
+where a clone cannot supply them and the agent does not edit them.
+"""
 
 from __future__ import annotations
 
@@ -8,41 +12,48 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
-from tower.core import times
+from tower.core import text
+from tower.core.enums import StrEnum
 from tower.core.errors import Status, TowerError
-from tower.core.json_fields import (
-    Json,
-    as_str,
-    get_count,
-    get_list,
-    get_object,
-    get_str,
-    parse_object,
-)
-from tower.project import folder
+from tower.core.json_fields import Json, get_count, get_str, parse_object
+from tower.project import folder, records
+from tower.project.records import Moment
 from tower.store import files, paths
 
 VERSION = 1
 LARGEST_HANDOFF = 8 * 2**20
 
-WORKING, WAITING = "working", "waiting"
-DONE, BLOCKED, STUCK, FAILED, STOPPED = "done", "blocked", "stuck", "failed", "stopped"
-DIED = "died"  # Never stored: it was working or waiting, and nothing holds its lock.
+
+class RunState(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"
+    BLOCKED = "blocked"  # The agent needs an answer from the user.
+    STUCK = "stuck"  # Sessions run, and make no progress.
+    FAILED = "failed"  # The client or the loop cannot work.
+    DIED = "died"  # Never stored: the record says working or waiting, and no loop holds the lock.
+    STOPPED = "stopped"  # By a cap, a signal or `tower stop`, or to avoid a bill.
+    DONE = "done"
+
+    @property
+    def is_active(self) -> bool:
+        return self in (RunState.WORKING, RunState.WAITING)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Run:
+    """The record of a run. Its fields' names are stored."""
+
     project: str
     task: str
-    flags: Json = field(default_factory=dict)
+    flags: Json = field(default_factory=dict)  # Those that were given, by their names in `loop.Options`.
     notes: list[str] = field(default_factory=list)
-    state: str = WORKING
-    waiting_until: float | None = None
+    state: RunState = RunState.WORKING
+    waiting_until: Moment | None = None
     sessions: int = 0
     author: str = ""  # The agent that wrote the last handoff.
-    feedback: str = ""  # For the next session, from a check or a commit that failed.
+    feedback: str = ""  # What the next session is told, such as the output of a check that failed.
 
 
 class RunStore:
@@ -60,50 +71,49 @@ class RunStore:
 
     @classmethod
     def of(cls, project: str) -> RunStore:
+        """Return the store of a project, which need not exist yet."""
         name = re.sub(r"[^A-Za-z0-9._-]", "-", os.path.basename(project))[:40]
         digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
-        return cls(os.path.join(_projects(), f"{name}-{digest}"))
+        return cls(os.path.join(_projects_folder(), f"{name}-{digest}"))
 
     def load(self) -> Run | None:
-        """Raises `TowerError` if the record cannot be used."""
+        """Return the run, or None if there is none. Raise `TowerError` if its record cannot be used."""
         raw = files.read_bytes(self.record)
         if raw is None:
             return None
         stored = parse_object(raw)
+        start_afresh = 'tower loop --new "TASK"'
         if get_count(stored, "version") > VERSION:
-            raise TowerError(
-                f"{self.record} was written by a newer Tower", hint="upgrade Tower", status=Status.USAGE
-            )
+            message = f"{self.record} was written by a newer Tower"
+            raise TowerError(message, hint="upgrade Tower", status=Status.USAGE)
         if not get_str(stored, "task") or not get_str(stored, "project"):
-            raise TowerError(f"{self.record} is damaged", hint='tower loop --new "TASK"', status=Status.USAGE)
-        return Run(
-            project=stored["project"],
-            task=stored["task"],
-            flags=get_object(stored, "flags"),
-            notes=[as_str(note) for note in get_list(stored, "notes")],
-            state=get_str(stored, "state"),
-            waiting_until=times.moment(stored.get("waiting_until")),
-            sessions=get_count(stored, "sessions"),
-            author=get_str(stored, "author"),
-            feedback=get_str(stored, "feedback"),
-        )
+            raise TowerError(f"{self.record} is damaged", hint=start_afresh, status=Status.USAGE)
+        state = get_str(stored, "state")
+        if state not in list(RunState):
+            message = f"{self.record} has the unknown state {text.one_line(state, 40)!r}"
+            raise TowerError(message, hint=start_afresh, status=Status.USAGE)
+        return records.from_json(Run, stored)
 
     def save(self, run: Run) -> None:
-        until = run.waiting_until and times.iso(run.waiting_until)
-        record = {"version": VERSION, **asdict(run), "waiting_until": until}
-        text = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
-        files.replace(self.record, text.encode("utf-8", "backslashreplace"), aside=self.record + ".tmp")
+        record = {"version": VERSION, **records.to_json(run)}
+        content = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
+        files.replace(self.record, content.encode("utf-8", "backslashreplace"), aside=self.record + ".tmp")
 
     def archive(self) -> None:
-        """Move the run aside, to make room for a new one. The record goes first: it is what makes a run."""
+        """Move the run's files to `earlier/`, to make room for a new run.
+
+        The record goes first, so that a kill halfway leaves no run without its journal.
+        """
         present = [path for path in (self.record, self.journal, self.handoffs) if os.path.exists(path)]
-        if present:
-            earlier = paths.private(os.path.join(self.path, "earlier"))
-            target = paths.private(os.path.join(earlier, f"{next_number(earlier):04}"))
-            for path in present:
-                os.rename(path, os.path.join(target, os.path.basename(path)))
+        if not present:
+            return
+        earlier = paths.private(os.path.join(self.path, "earlier"))
+        target = paths.private(os.path.join(earlier, f"{_highest_number(earlier) + 1:04}"))
+        for path in present:
+            os.rename(path, os.path.join(target, os.path.basename(path)))
 
     def is_running(self) -> bool:
+        """Return whether a loop holds this project's lock."""
         with suppress(FileNotFoundError), open(self.lock, "rb") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -111,37 +121,50 @@ class RunStore:
                 return True
         return False
 
-    def state(self, run: Run) -> str:
-        return DIED if run.state in (WORKING, WAITING) and not self.is_running() else run.state
+    def state(self, run: Run) -> RunState:
+        """Return where the run stands now, which its record cannot say if the loop was killed."""
+        if run.state.is_active and not self.is_running():
+            return RunState.DIED
+        return run.state
 
     def last_activity(self) -> float:
         return max(os.path.getmtime(path) for path in (self.record, self.journal) if os.path.exists(path))
 
-    def last_kept(self) -> bytes | None:
-        """The latest version of the handoff that the loop has seen."""
-        return files.read_bytes(self.version(next_number(self.handoffs) - 1))
+    def keep_handoff(self, raw: bytes) -> None:
+        """Store another version of the handoff."""
+        number = _highest_number(paths.private(self.handoffs)) + 1
+        files.replace(self._handoff_path(number), raw)
 
-    def version(self, number: int) -> str:
-        return os.path.join(self.handoffs, f"{number:04}.md")
+    def last_kept_handoff(self) -> bytes | None:
+        return files.read_bytes(self._handoff_path(_highest_number(self.handoffs)))
 
     def handoff(self, project: str) -> str:
-        """The project's handoff, or the last one kept if that is gone or blank."""
+        """Return the project's handoff, or the last one kept if that is gone or blank."""
         current = files.decode(folder.read(project, folder.HANDOFF, LARGEST_HANDOFF) or b"")
-        return current if current.strip() else files.decode(self.last_kept() or b"")
+        if current.strip():
+            return current
+        return files.decode(self.last_kept_handoff() or b"")
+
+    def _handoff_path(self, number: int) -> str:
+        return os.path.join(self.handoffs, f"{number:04}.md")
 
 
 def stores() -> list[RunStore]:
-    """Of every project in which a loop has run."""
-    names = sorted(os.listdir(_projects())) if os.path.isdir(_projects()) else []
-    found = (RunStore(os.path.join(_projects(), name)) for name in names)
-    return [place for place in found if os.path.exists(place.record)]
+    """Return the store of every project in which a loop has run."""
+    parent = _projects_folder()
+    candidates = [RunStore(os.path.join(parent, name)) for name in sorted(_names_in(parent))]
+    return [store for store in candidates if os.path.exists(store.record)]
 
 
-def next_number(numbered: str) -> int:
-    """One past the highest number among a folder's entries."""
-    names = (name.removesuffix(".md") for name in (os.listdir(numbered) if os.path.isdir(numbered) else ()))
-    return 1 + max((int(name) for name in names if name.isdecimal()), default=0)
+def _highest_number(numbered_folder: str) -> int:
+    """Return the highest number that names an entry of the folder, or 0 if none does."""
+    stems = [name.removesuffix(".md") for name in _names_in(numbered_folder)]
+    return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
 
 
-def _projects() -> str:
+def _names_in(path: str) -> list[str]:
+    return os.listdir(path) if os.path.isdir(path) else []
+
+
+def _projects_folder() -> str:
     return os.path.join(paths.data_dir(), "projects")

@@ -1,10 +1,11 @@
-"""Watching a loop: a timestamped line for what matters, and on a terminal a live view beneath."""
+"""Watching a loop: a timestamped line for what matters, and on a terminal a live view beneath the lines."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -15,29 +16,30 @@ from rich.text import Text
 from tower.core import quota, text, times
 from tower.loop.views import sentences
 from tower.project import journal
-from tower.project.journal import JournalEntry
+from tower.project.journal import JournalEntry, JournalEvent
 
-_STYLES = {
-    journal.REMARK: "yellow",
-    journal.REFUSED: "red",
-    journal.WAIT_STARTED: "yellow",
-    journal.WINDING_DOWN: "yellow",
+_Event = TypeVar("_Event", bound=JournalEvent)
+
+_LONGEST_LINE = 1000
+_YELLOW_FROM = 60
+_RED_FROM = 85
+_STYLES: dict[type[JournalEvent], str] = {
+    journal.Remark: "yellow",
+    journal.RequestRefused: "red",
+    journal.WaitStarted: "yellow",
+    journal.WindingDown: "yellow",
 }
 
 
 @contextmanager
 def showing(console: Console) -> Iterator[Callable[[JournalEntry], None]]:
-    """The night goes on if the terminal or the pipe goes away."""
+    """Give a function that shows an entry. It does not fail if the terminal or the pipe goes away."""
     board = Board()
 
     def show(entry: JournalEntry) -> None:
         if line := board.take(entry):
-            stamp = time.strftime("%H:%M:%S ", time.localtime(entry.at))
             with suppress(OSError):
-                if console.is_terminal:
-                    console.print(Text.assemble((stamp, "dim"), (line, _STYLES.get(entry.event, ""))))
-                else:
-                    print(time.strftime("%Y-%m-%d ", time.localtime(entry.at)) + stamp + line, flush=True)
+                _print_line(console, entry, line)
 
     live = Live(board, console=console, refresh_per_second=4, transient=True)
     if console.is_terminal:
@@ -49,64 +51,102 @@ def showing(console: Console) -> Iterator[Callable[[JournalEntry], None]]:
             live.stop()
 
 
+def _print_line(console: Console, entry: JournalEntry, line: str) -> None:
+    at = time.localtime(entry.at)
+    if console.is_terminal:
+        style = _STYLES.get(type(entry.event), "")
+        console.print(Text.assemble((time.strftime("%H:%M:%S ", at), "dim"), (line, style)))
+    else:
+        print(time.strftime("%Y-%m-%d %H:%M:%S ", at) + line, flush=True)
+
+
 class Board:
-    """The session's latest entry of each kind."""
+    """The live view. It shows the session's latest entry of each type."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, JournalEntry] = {}
+        self._latest: dict[type, JournalEntry] = {}
 
     def take(self, entry: JournalEntry) -> str | None:
-        """Gives the line that `entry` deserves."""
-        if entry.event == journal.SESSION_STARTED:
+        """Put an entry on the board, and return the line to print for it, if it gets one."""
+        if isinstance(entry.event, journal.SessionStarted):
             self._latest = {}
-        elif entry.event == journal.WAIT_ENDED:
-            self._latest.pop(journal.WAIT_STARTED, None)
-        line = sentences.sentence(entry, self._latest.get(entry.event))
-        self._latest[entry.event] = entry
-        return line and text.one_line(line, 1000)
+        if isinstance(entry.event, journal.WaitEnded):
+            self._latest.pop(journal.WaitStarted, None)
+        line = sentences.sentence(entry, self._event(type(entry.event)))
+        self._latest[type(entry.event)] = entry
+        return text.one_line(line, _LONGEST_LINE) if line else None
 
     def __rich__(self) -> RenderableType:
         grid = Table.grid(padding=(0, 2))
         grid.add_column(style="bold", no_wrap=True, min_width=7)
         grid.add_column(no_wrap=True, overflow="ellipsis")
         grid.add_row()
-        for row in _rows(dict(self._latest), time.time()):
-            grid.add_row(*row)
+        now = time.time()
+        for label, value in [*self._activity_rows(now), *self._quota_rows(now)]:
+            grid.add_row(label, value)
         return grid
 
+    def _activity_rows(self, now: float) -> Iterator[tuple[str, RenderableType]]:
+        if wait := self._event(journal.WaitStarted):
+            left = _countdown(wait.until - now)
+            yield "Waiting", Text(f"{left} left, until {times.clock(wait.until, now)}", "yellow")
+            return
+        started = self._latest.get(journal.SessionStarted)
+        if started is None or not isinstance(started.event, journal.SessionStarted):
+            return
+        yield (
+            "Session",
+            f"{started.event.session} ({started.event.agent}), for {times.span(now - started.at)}",
+        )
+        call = self._event(journal.ToolCalled)
+        yield "Tool", Text(text.one_line(f"{call.tool} {call.detail}") if call else "-")
+        yield "Context", _context_cell(self._event(journal.ContextMeasured))
 
-def _rows(latest: dict[str, JournalEntry], now: float) -> Iterator[tuple[str, RenderableType]]:
-    if wait := latest.get(journal.WAIT_STARTED):
-        until = times.moment(wait.facts["until"]) or now
-        yield "Waiting", Text(f"{_countdown(until - now)} left, until {times.clock(until, now)}", "yellow")
-    elif began := latest.get(journal.SESSION_STARTED):
-        tool, context = latest.get(journal.TOOL), latest.get(journal.CONTEXT)
-        yield "Session", "{session} ({agent}), for ".format_map(began.facts) + times.span(now - began.at)
-        yield "Tool", Text(text.one_line("{tool} {detail}".format_map(tool.facts)) if tool else "-")
-        yield "Context", _context(context.facts["tokens"], context.facts["point"]) if context else "UNKNOWN"
-    if reading := latest.get(journal.READING):
-        for window in quota.with_usual_windows(reading.facts):
-            figure, used = (
-                sentences.figure(reading.facts, window, now),
-                sentences.used(reading.facts, window, now),
-            )
-            yield quota.label(window).capitalize(), _bar(figure.percent, used) if figure else used
+    def _quota_rows(self, now: float) -> Iterator[tuple[str, RenderableType]]:
+        measured = self._event(journal.QuotaMeasured)
+        if measured is None:
+            return
+        for window, use in measured.windows.items():
+            label = quota.label(window).capitalize()
+            description = sentences.describe_use(use, now)
+            if current := sentences.unless_reset(use, now):
+                yield label, _bar(current.used_percent, description)
+            else:
+                yield label, description
+
+    def _event(self, event_type: type[_Event]) -> _Event | None:
+        entry = self._latest.get(event_type)
+        if entry and isinstance(entry.event, event_type):
+            return entry.event
+        return None
 
 
-def _context(tokens: int, point: int) -> RenderableType:
-    if not point:
-        return text.tokens(tokens)
-    share = 100 * tokens / point
-    return _bar(share, f"{quota.percent_text(share)} ({text.tokens(tokens)} of {text.tokens(point)})")
+def _context_cell(context: journal.ContextMeasured | None) -> RenderableType:
+    if context is None:
+        return "UNKNOWN"
+    if not context.point:
+        return text.tokens(context.tokens)
+    percent = 100 * context.tokens / context.point
+    sizes = f"{text.tokens(context.tokens)} of {text.tokens(context.point)}"
+    return _bar(percent, f"{quota.percent_text(percent)} ({sizes})")
 
 
 def _bar(percent: float, label: str) -> RenderableType:
-    colour = "red" if percent >= 85 else "yellow" if percent >= 60 else "green"
+    colour = _colour(percent)
     row = Table.grid(padding=(0, 1))
     row.add_row(ProgressBar(completed=percent, width=20, complete_style=colour, finished_style=colour), label)
     return row
 
 
-def _countdown(seconds: float) -> str:
-    minutes, rest = divmod(max(0, int(seconds)), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+def _colour(percent: float) -> str:
+    if percent >= _RED_FROM:
+        return "red"
+    if percent >= _YELLOW_FROM:
+        return "yellow"
+    return "green"
+
+
+def _countdown(seconds_left: float) -> str:
+    minutes, seconds = divmod(max(0, int(seconds_left)), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}"

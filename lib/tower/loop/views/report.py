@@ -1,4 +1,4 @@
-"""The report as one screen."""
+"""The report as one screen. What does not fit is left to `tower report --json`."""
 
 from __future__ import annotations
 
@@ -7,65 +7,141 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from tower.core import text, times
-from tower.project import folder, handoff, runs
+from tower.project import folder, handoff
+from tower.project.handoff import ItemState, Signal
+from tower.project.journal import Ending
 from tower.project.report import Report, Session
+from tower.project.runs import RunState
 
-_COLOURS = {
-    runs.DONE: "green",
-    runs.WORKING: "cyan",
-    runs.WAITING: "cyan",
-    runs.BLOCKED: "yellow",
-    runs.STOPPED: "yellow",
-}
-_MOST_SESSIONS, _MOST_ITEMS, _MOST_COMMITS, _MOST_FILES, _MOST_NOTES = 10, 10, 5, 12, 3
+_MOST_SESSIONS = 10
+_MOST_COMMITS = 5
+_MOST_FILES = 12
+_MOST_ITEMS = 10
+_MOST_QUESTION_LINES = 20
+_MOST_NOTES = 3
+_MOST_DENIALS = 40
+_LONGEST_ROW = 2000
 
 
 def lines(report: Report, now: float) -> Iterator[Text]:
-    outcome = (report.outcome.upper(), f"bold {_COLOURS.get(report.outcome, 'red')}")
+    """Yield the report's lines, from the outcome down to the command that carries on."""
+    outcome = Text(report.outcome.upper(), f"bold {_colour(report.outcome)}")
     yield Text.assemble(outcome, "  ", text.one_line(report.why, 1000))
     yield Text(f"Task: {text.one_line(report.task)}")
-    worked, waited = times.span(report.worked_seconds), times.span(report.waited_seconds)
+    worked = times.span(report.worked_seconds)
+    waited = times.span(report.waited_seconds)
     yield Text(f"Worked {worked} in {text.plural(len(report.sessions), 'session')}, waited {waited}.")
-    yield from _section("Sessions", [_session(it, now) for it in report.sessions], -_MOST_SESSIONS)
-    yield from _section(f"Commits ({len(report.commits)})", report.commits, -_MOST_COMMITS)
-    more = f" and {len(report.files) - _MOST_FILES:,} more" if len(report.files) > _MOST_FILES else ""
-    changed = [", ".join(report.files[:_MOST_FILES]) + more] if report.files else []
-    yield from _section(f"Files changed ({len(report.files):,})", changed)
-    counts = ", ".join(f"{count} {state}" for state, count in handoff.counts(report.checklist).items())
-    items = sorted(report.checklist, key=lambda item: item.state == handoff.CLOSED)
-    yield from _section(
-        f"Checklist: {counts}", [f"[{handoff.BOXES[it.state]}] {it.text}" for it in items], _MOST_ITEMS
-    )
-    unasked = (
-        [f"None is under `## Blocked`; read {folder.HANDOFF}."] if report.outcome == runs.BLOCKED else []
-    )
-    yield from _section("Questions for you", report.questions.splitlines() or unasked, 20)
-    yield from _section("Your notes", [text.one_line(note) for note in report.notes], -_MOST_NOTES)
-    allow = [f"To allow that, end the command with: {report.allow_with}"] if report.allow_with else []
-    yield from _section("Denied", [*(denial.what for denial in report.denials), *allow], 40)
-    yield from _section("To carry on", [report.carry_on] if report.carry_on else [])
+
+    sessions = [_session_row(session, now) for session in report.sessions]
+    yield from _section("Sessions", _last_rows(sessions, _MOST_SESSIONS))
+    yield from _section(f"Commits ({len(report.commits)})", _last_rows(report.commits, _MOST_COMMITS))
+    yield from _section(f"Files changed ({len(report.files):,})", _file_rows(report.files))
+    yield from _checklist(report.checklist)
+    yield from _section("Questions for you", _first_rows(_questions(report), _MOST_QUESTION_LINES))
+    notes = [text.one_line(note) for note in report.notes]
+    yield from _section("Your notes", _last_rows(notes, _MOST_NOTES))
+    yield from _section("Denied", _first_rows(_denials(report), _MOST_DENIALS))
+    if report.carry_on:
+        yield from _section("To carry on", [_row(report.carry_on)])
 
 
-def _session(session: Session, now: float) -> str:
-    length = times.span((session.ended_at or now) - session.started_at)
-    said = {None: session.signal, True: "DONE, checked", False: "DONE, check failed"}[session.check_passed]
-    how = "" if session.ending == "clean" else session.why or "running"
-    outcome = "; ".join(filter(None, (said, text.one_line(how, 100)))) or "no signal"
-    files = text.plural(len(session.files), "file")
+def _colour(state: RunState) -> str:
+    match state:
+        case RunState.DONE:
+            return "green"
+        case RunState.WORKING | RunState.WAITING:
+            return "cyan"
+        case RunState.BLOCKED | RunState.STOPPED:
+            return "yellow"
+        case RunState.STUCK | RunState.FAILED | RunState.DIED:
+            return "red"
+
+
+def _session_row(session: Session, now: float) -> str:
     began = times.clock(session.started_at, now)
-    return f"{session.number:>2}  {began}  {session.agent:<6} {length:>6} {files:>9}  {outcome}"
+    length = times.span((session.ended_at or now) - session.started_at)
+    files = text.plural(len(session.files), "file")
+    return f"{session.number:>2}  {began}  {session.agent:<6} {length:>6} {files:>9}  {_summary(session)}"
 
 
-def _section(title: str, rows: list[str], most: int = 1) -> Iterator[Text]:
-    """With a negative `most`, it is the last rows that are shown."""
-    if not rows:
-        return
-    yield Text()
-    yield Text(title, "bold")
-    hidden = len(rows) - abs(most)
-    if most < 0 < hidden:
-        yield Text(f"  {hidden:,} earlier: see `tower report --json`", "dim")
-    for row in rows[most:] if most < 0 else rows[:most]:
-        yield Text("  " + text.printable(text.ends(row, 2000)).replace("\n", " "))
-    if most > 0 < hidden:
-        yield Text(f"  {hidden:,} more: see `tower report --json`", "dim")
+def _summary(session: Session) -> str:
+    """Return how a session ended, and what it said, as one phrase."""
+    if session.ending is None:
+        return "Running"
+    if session.ending is Ending.CLEAN:
+        return _what_it_said(session) or "Ended without a signal"
+    why = text.one_line(session.why, 100).removeprefix("it ")
+    why = why[:1].upper() + why[1:]
+    if session.signal is Signal.CONTINUE and session.ending is Ending.REFUSED:
+        return f"{why}, after writing its handoff"
+    if session.signal:
+        return f"{_what_it_said(session)}. {why}"
+    return why
+
+
+def _what_it_said(session: Session) -> str:
+    match session.signal:
+        case Signal.DONE if session.check_passed is None:
+            return "DONE"
+        case Signal.DONE:
+            return "DONE, checked" if session.check_passed else "DONE, but the check failed"
+        case Signal.CONTINUE:
+            return "Handed off"
+        case Signal.BLOCKED:
+            return "BLOCKED"
+        case None:
+            return ""
+
+
+def _file_rows(files: list[str]) -> list[Text]:
+    if not files:
+        return []
+    names = ", ".join(files[:_MOST_FILES])
+    if len(files) > _MOST_FILES:
+        names += f" and {len(files) - _MOST_FILES:,} more"
+    return [_row(names)]
+
+
+def _checklist(items: list[handoff.Item]) -> Iterator[Text]:
+    counts = ", ".join(f"{count} {state}" for state, count in handoff.counts(items).items())
+    closed_last = sorted(items, key=lambda item: item.state is ItemState.CLOSED)
+    rows = [f"[{handoff.BOXES[item.state]}] {item.text}" for item in closed_last]
+    return _section(f"Checklist: {counts}", _first_rows(rows, _MOST_ITEMS))
+
+
+def _questions(report: Report) -> list[str]:
+    if report.outcome is RunState.BLOCKED and not report.questions:
+        return [f"The agent put no question under `## Blocked`. Read {folder.HANDOFF}."]
+    return report.questions.splitlines()
+
+
+def _denials(report: Report) -> list[str]:
+    rows = [denial.what for denial in report.denials]
+    if report.allow_with:
+        rows.append(f"To allow that, end the command with: {report.allow_with}")
+    return rows
+
+
+def _section(title: str, rows: list[Text]) -> Iterator[Text]:
+    if rows:
+        yield Text()
+        yield Text(title, "bold")
+        yield from rows
+
+
+def _first_rows(rows: list[str], most: int) -> list[Text]:
+    shown = [_row(row) for row in rows[:most]]
+    if len(rows) > most:
+        shown.append(Text(f"  {len(rows) - most:,} more: see `tower report --json`", "dim"))
+    return shown
+
+
+def _last_rows(rows: list[str], most: int) -> list[Text]:
+    shown = [_row(row) for row in rows[-most:]]
+    if len(rows) > most:
+        shown.insert(0, Text(f"  {len(rows) - most:,} earlier: see `tower report --json`", "dim"))
+    return shown
+
+
+def _row(content: str) -> Text:
+    return Text("  " + text.printable(text.ends(content, _LONGEST_ROW)).replace("\n", " "))

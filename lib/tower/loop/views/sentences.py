@@ -1,79 +1,97 @@
-"""The journal's entries as sentences."""
+"""The journal's events as the lines that the loop prints."""
 
 from __future__ import annotations
 
 import shlex
 
 from tower.core import quota, text, times
-from tower.core.json_fields import (
-    Json,
-    as_str,
-    get_object,
-)
+from tower.loop import gate
 from tower.project import journal
-from tower.project.journal import JournalEntry
+from tower.project.journal import JournalEntry, JournalEvent, WindowUse
+
+_LONGEST_FAILURE = 300
+_POINTS_PER_USAGE_LINE = 10
 
 
-def sentence(entry: JournalEntry, last: JournalEntry | None) -> str | None:
-    """None if it deserves no line. `last` is the session's last entry of the same kind."""
-    at, event, facts = entry
+def sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
+    """Return the line for an entry, or None if it gets none.
+
+    `previous` is the session's last event of the same type. It keeps a repeat from being printed.
+    """
+    at, event = entry
     match event:
-        case journal.RUN_STARTED:
-            return _start(facts, at)
-        case journal.SESSION_STARTED:
-            return f"Session {facts['session']} started ({facts['agent']})"
-        case journal.READING if not last or _tenths(last.facts) != _tenths(facts):
-            figures = (
-                f"{quota.label(window)} {used(facts, window, at)}"
-                for window in quota.with_usual_windows(facts)
-            )
-            return "Usage: " + ", ".join(figures)
-        case journal.WINDING_DOWN:
-            return f"Winding down: {facts['why']}"
-        case journal.REFUSED if not last or last.facts != facts:
-            limit = facts["model"] or quota.LABELS.get(facts["limit"], "usage")
-            return f"Wall: {facts['agent']} is at its {limit} limit"
-        case journal.SESSION_ENDED:
-            signal, changed = facts["signal"] or "no signal", text.plural(len(facts["files"]), "file")
-            return f"Session {facts['session']} ended, {signal}, {changed} changed: {facts['why']}"
-        case journal.WAIT_STARTED:
-            until = times.moment(facts["until"]) or at
-            return f"Waiting until {times.clock(until, at)} ({times.span(until - at)}): {facts['why']}"
-        case journal.CHECKED:
-            return "The check passed" if facts["passed"] else f"The check failed: {facts['failure'][-300:]}"
-        case journal.COMMITTED if facts["failure"]:
-            return f"The commit failed: {facts['failure'][-300:]}"
-        case journal.COMMITTED if facts["commits"]:
-            return f"Committed {', '.join(facts['commits'])}"
-        case journal.REMARK:
-            return as_str(facts["text"])
-        case journal.RUN_ENDED:
-            return f"{facts['outcome'].capitalize()}: {facts['why']}"
-        case _:
-            pass
-    return None
+        case journal.RunStarted():
+            return _run_started(event, at)
+        case journal.RunEnded():
+            return f"{event.outcome.capitalize()}: {event.why}"
+        case journal.SessionStarted():
+            return f"Session {event.session} started ({event.agent})"
+        case journal.SessionEnded():
+            signal = event.signal or "no signal"
+            files = text.plural(len(event.files), "file")
+            return f"Session {event.session} ended, {signal}, {files} changed: {event.why}"
+        case journal.WaitStarted():
+            length = times.span(event.until - at)
+            return f"Waiting until {times.clock(event.until, at)} ({length}): {event.why}"
+        case journal.QuotaMeasured():
+            return _usage(event, previous, at)
+        case journal.RequestRefused():
+            if event == previous:
+                return None
+            return f"Refused: {event.agent} hit its {gate.limit_name(event.limit, event.model)} limit"
+        case journal.WindingDown():
+            return f"Winding down: {event.why}"
+        case journal.Checked():
+            if event.failure is None:
+                return "The check passed"
+            return f"The check failed: {event.failure[-_LONGEST_FAILURE:]}"
+        case journal.Committed():
+            if event.failure:
+                return f"The commit failed: {event.failure[-_LONGEST_FAILURE:]}"
+            return f"Committed {', '.join(event.commits)}" if event.commits else None
+        case journal.Remark():
+            return event.text
+        case journal.WaitEnded() | journal.ToolCalled() | journal.ContextMeasured():
+            return None
 
 
-def figure(reading: Json, window: str, now: float) -> quota.Figure | None:
-    stored = get_object(reading, window)
-    found = quota.figure(stored.get("used_percent"), stored.get("resets_at"))
-    return found if found and (found.resets_at or now) >= now else None
+def unless_reset(use: WindowUse | None, now: float) -> WindowUse | None:
+    """Return a window's use, or None if the window has reset since it was measured."""
+    if use and use.resets_at and use.resets_at < now:
+        return None
+    return use
 
 
-def used(reading: Json, window: str, now: float) -> str:
-    if not (found := figure(reading, window, now)):
+def describe_use(use: WindowUse | None, now: float) -> str:
+    """Return `96% (resets in 59m)`, or `UNKNOWN`."""
+    use = unless_reset(use, now)
+    if use is None:
         return "UNKNOWN"
-    reset = f" (resets in {times.span(found.resets_at - now)})" if found.resets_at else ""
-    return quota.percent_text(found.percent) + reset
+    percent = quota.percent_text(use.used_percent)
+    if not use.resets_at:
+        return percent
+    return f"{percent} (resets in {times.span(use.resets_at - now)})"
 
 
-def _start(facts: Json, at: float) -> str:
-    verb, until = "Resuming" if facts["resumed"] else "Starting", times.moment(facts["deadline"])
-    limit = f", for at most {times.span(until - at + 1)}" if until else ""
-    given = "".join(f"; {name} gets {shlex.join(it)}" for name, it in facts["arguments"].items() if it)
-    return f"{verb} in {facts['project']}{limit}{given}. Task: {text.one_line(facts['task'])}"
+def _run_started(event: journal.RunStarted, at: float) -> str:
+    line = f"{'Resuming' if event.resumed else 'Starting'} in {event.project}"
+    if event.deadline:
+        line += f", for at most {times.span(event.deadline - at + 1)}"  # Without the second, 12h is 11h59m.
+    for agent, arguments in event.arguments.items():
+        if arguments:
+            line += f"; {agent} gets {shlex.join(arguments)}"
+    return f"{line}. Task: {text.one_line(event.task)}"
 
 
-def _tenths(reading: Json) -> list[object]:
-    windows = quota.with_usual_windows(reading)
-    return [reading[window] and reading[window]["used_percent"] // 10 for window in windows]
+def _usage(event: journal.QuotaMeasured, previous: JournalEvent | None, at: float) -> str | None:
+    """Return a line at the start of a session, and whenever a window passes a multiple of ten."""
+    if isinstance(previous, journal.QuotaMeasured) and _steps(previous) == _steps(event):
+        return None
+    figures = [f"{quota.label(window)} {describe_use(use, at)}" for window, use in event.windows.items()]
+    return f"Usage: {', '.join(figures)}"
+
+
+def _steps(event: journal.QuotaMeasured) -> dict[str, float]:
+    return {
+        window: use.used_percent // _POINTS_PER_USAGE_LINE for window, use in event.windows.items() if use
+    }

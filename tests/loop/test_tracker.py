@@ -1,0 +1,92 @@
+"""When a session is ended, and what its end means."""
+
+import pytest
+
+from tests.support import programs
+from tower.clients.claude.stream import ClaudeStream
+from tower.clients.codex.stream import CodexStream
+from tower.core import events
+from tower.core.loop_terms import Levels
+from tower.core.quota import Figure
+from tower.loop.tracker import SessionTracker
+from tower.project.journal import Ending
+
+IDLE_TIMEOUT = 1800
+REACHING_THE_PAUSE_LEVEL = [
+    events.Replied(),
+    events.Measured({"seven_day": Figure(95, None)}),
+    events.Returned(),
+]
+FIVE_REPLIES = [events.Replied(), events.Returned()] * 5
+REAL_STREAMS = {
+    "stream/error-401": Ending.LOGIN,
+    "stream/error-429-plain": Ending.FAULT,
+    "stream/error-529": Ending.FAULT,
+    "stream/extra-usage": Ending.REFUSED,
+    "stream/permission-denied": Ending.CLEAN,
+    "stream/rising-levels": Ending.QUOTA,
+    "stream/subagent": Ending.CLEAN,
+    "stream/wall-five-hour": Ending.REFUSED,
+    "stream/wall-model": Ending.REFUSED,
+    "stream/wall-weekly": Ending.REFUSED,
+    "codex/exec-success": Ending.CLEAN,
+    "codex/exec-wall": Ending.REFUSED,
+}
+
+
+def tracker_after(session_events):
+    tracker = SessionTracker(Levels(95, 95, 85), IDLE_TIMEOUT, tick=0)
+    for event in session_events:
+        tracker.see(event, 0)
+    return tracker
+
+
+def events_of(sample, bytes_cut_off=0):
+    """Return the events in what a real client printed."""
+    stream_type = ClaudeStream if sample.startswith("stream") else CodexStream
+    reader = stream_type(lambda _: 450_000, False)
+    lines = (programs.SAMPLES / f"{sample}.jsonl").read_bytes().splitlines()
+    return [event for line in lines for event in reader.take(line[: len(line) - bytes_cut_off])]
+
+
+@pytest.mark.parametrize(("sample", "ending"), REAL_STREAMS.items())
+def test_a_real_stream_gives_its_ending(sample, ending):
+    assert tracker_after(events_of(sample)).end(1, "").kind is ending
+
+
+@pytest.mark.parametrize("sample", REAL_STREAMS)
+def test_a_torn_line_gives_no_event(sample):
+    assert events_of(sample, bytes_cut_off=9) == []
+
+
+def test_a_subagents_replies_are_not_the_main_threads():
+    assert tracker_after(events_of("stream/subagent")).replies == 2
+
+
+def test_the_tools_of_the_last_reply_of_the_grace_may_run():
+    assert tracker_after([*REACHING_THE_PAUSE_LEVEL, *FIVE_REPLIES[:-1]]).halt is None
+
+
+def test_a_session_is_ended_when_its_grace_is_used():
+    assert tracker_after([*REACHING_THE_PAUSE_LEVEL, *FIVE_REPLIES]).halt.kind is Ending.QUOTA
+
+
+def test_a_reset_calls_off_the_wind_down():
+    reset = events.Measured({"seven_day": Figure(1, None)})
+
+    assert tracker_after([*REACHING_THE_PAUSE_LEVEL, reset, *FIVE_REPLIES]).halt is None
+
+
+def test_a_compaction_calls_off_the_wind_down():
+    full_context = [events.Replied(context=9, point=10), events.Returned()]
+
+    assert tracker_after([*full_context, events.Compacted(), *FIVE_REPLIES]).halt is None
+
+
+def test_retries_are_not_signs_of_life():
+    tracker = tracker_after([])
+
+    tracker.see(events.Retrying(), IDLE_TIMEOUT - 100)
+    tracker.see_time_pass(IDLE_TIMEOUT + 1)
+
+    assert tracker.halt.kind is Ending.FAULT
