@@ -15,6 +15,7 @@ from tests.support.codex import Codex
 from tests.support.hooks import Session
 from tests.support.scratch import Scratch
 
+# Property tests try the same examples in every run, and a slow machine does not fail them.
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -28,23 +29,29 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def scratch(monkeypatch):
-    # Short, because tmux and the client make sockets in it; in /tmp, away from any repository.
-    place = Scratch(Path(tempfile.mkdtemp(prefix="tw-", dir="/tmp")).resolve())
+    """The made-up user. The test runs in their project, with their environment and no other variable."""
+    # The path is short, because tmux and the client make sockets in it. /tmp is outside any repository.
+    user = Scratch(Path(tempfile.mkdtemp(prefix="tw-", dir="/tmp")).resolve())
+    _replace_environment(monkeypatch, user.environment())
+    monkeypatch.chdir(user.project)
+    for client in ("claude", "codex", "agy"):
+        assert not shutil.which(client), f"{client} is on the tests' PATH"
+
+    yield user
+
+    user.close()
+    home = os.environ.get("HOME", "")
+    shutil.rmtree(user.root, ignore_errors=True)
+    assert home.startswith(str(user.root)), "the test left its scratch home"
+
+
+def _replace_environment(monkeypatch, variables):
     for name in list(os.environ):
         if not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)
-    for name, value in place.environment().items():
+    for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.chdir(place.project)
-    time.tzset()
-    assert not any(shutil.which(client) for client in ("claude", "codex", "agy")), (
-        "a client is on the tests' PATH"
-    )
-    yield place
-    place.close()
-    home = os.environ.get("HOME", "")
-    shutil.rmtree(place.root, ignore_errors=True)
-    assert home.startswith(str(place.root)), "the test left its scratch home"
+    time.tzset()  # Applies the new TZ.
 
 
 @pytest.fixture
@@ -69,6 +76,7 @@ def codex(scratch, monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
+    """Mark each test that uses a real client, so that `-m "not client"` leaves it out."""
     for item in items:
-        if {"claude", "codex"} & set(item.fixturenames):
+        if "claude" in item.fixturenames or "codex" in item.fixturenames:
             item.add_marker(pytest.mark.client)

@@ -13,13 +13,19 @@ from tests.support import programs
 
 TOWER = str(Path(sys.executable).parent / "tower")
 
-# PATH holds these alone, so no client of this machine is within reach. Nor are date, timeout, flock or jq.
-BASICS = (
+# The tests' PATH holds only these programs, so no client of this machine is within reach. It also lacks date,
+# timeout, flock and jq, which Tower must not need.
+_BASIC_PROGRAMS = (
     "awk basename bash cat chmod cp cut dirname echo env false find git grep head id ln ls mkdir mktemp mv "
     "node nohup printf ps pwd readlink rm sed seq setsid sh sleep sort tail tee test touch tr true uname wc "
     "which yes"
 )
-_FOUND = {name: shutil.which(name, path=programs.OUTSIDE.get("PATH")) for name in BASICS.split()}
+_BASIC_PATHS = {
+    name: shutil.which(name, path=programs.OUTSIDE.get("PATH")) for name in _BASIC_PROGRAMS.split()
+}
+
+_POLL_SECONDS = 0.05
+_SECONDS_TO_TERMINATE = 15
 
 
 class Scratch:
@@ -29,10 +35,10 @@ class Scratch:
         self.project = root / "project"
         self.state = root / "state"
         self.bin = root / "bin"
-        self.stack = ExitStack()
+        self.stack = ExitStack()  # What is on it ends with the test.
         for folder in (self.home, self.project, self.bin):
             folder.mkdir()
-        for name, path in _FOUND.items():
+        for name, path in _BASIC_PATHS.items():
             if path:
                 (self.bin / name).symlink_to(path)
 
@@ -52,6 +58,7 @@ class Scratch:
         self.stack.close()
 
     def link(self, program, name=None):
+        """Put a program on PATH, under its own name or another."""
         (self.bin / (name or program.name)).symlink_to(program)
 
     def fake(self, name, source):
@@ -59,16 +66,18 @@ class Scratch:
         self.write(self.bin / name, f"#!{sys.executable}\n{source}").chmod(0o755)
 
     def write(self, path, content):
-        """Write text, bytes or JSON. A relative path is in the project."""
+        """Write text, bytes or JSON, and return the file's path. A relative path is in the project."""
         path = self.project / path
         path.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(content, str | bytes):
             content = json.dumps(content)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if isinstance(content, str):
+            content = content.encode()
+        path.write_bytes(content)
         return path
 
     def run(self, *argv, input="", env=None, cwd=None, timeout=120):
-        """`env` adds to the scratch environment."""
+        """Run a command to its end. `env` adds to the scratch environment. Bytes in give bytes out."""
         return subprocess.run(
             [str(word) for word in argv],
             input=input,
@@ -83,16 +92,17 @@ class Scratch:
         return self.run(TOWER, *arguments, **options)
 
     def start(self, *argv, **options):
-        """A process that is ended with the test. Its output, both kinds, is on `stdout`."""
+        """Start a process that is ended with the test. By default its stderr goes to its `stdout`."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        process = subprocess.Popen([str(word) for word in argv], text=True, **streams | options)
-        self.stack.callback(_end, process)
+        process = subprocess.Popen([str(word) for word in argv], text=True, **(streams | options))
+        self.stack.callback(_terminate, process)
         return process
 
     def git(self, *arguments):
-        done = self.run("git", *arguments)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        """Run git, which must succeed, and return its output."""
+        process = self.run("git", *arguments)
+        assert process.returncode == 0, process.stderr
+        return process.stdout
 
     def repository(self):
         """Make the project a repository with one commit."""
@@ -101,19 +111,24 @@ class Scratch:
         self.git("commit", "-q", "--allow-empty", "-m", "Start")
 
 
-def _end(process):
+def _terminate(process):
     process.terminate()
     try:
-        process.wait(15)
+        process.wait(_SECONDS_TO_TERMINATE)
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
 
 
 def eventually(probe, what="", timeout=60):
-    """Wait for `probe` to give something true, and give that. `what` may be a function."""
+    """Call `probe` until it returns something true, and return that.
+
+    `what` says what is awaited, for the failure's message. It may be a function that returns the text.
+    """
     deadline = time.monotonic() + timeout
-    while not (found := probe()):
-        assert time.monotonic() < deadline, f"gave up waiting: {what() if callable(what) else what}"
-        time.sleep(0.05)
-    return found
+    while not (result := probe()):
+        if time.monotonic() >= deadline:
+            description = what() if callable(what) else what
+            raise AssertionError(f"gave up waiting: {description}")
+        time.sleep(_POLL_SECONDS)
+    return result

@@ -9,40 +9,34 @@ import uuid
 from collections.abc import Iterable, Iterator
 
 from tower.core.json_fields import Json
-from tower.standin.script import ApiRequest, Reply, Script, Step, strings
-from tower.standin.server import NOT_FOUND, Response, Server
+from tower.standin.script import ApiRequest, Reply, RequestKind, Script, Step, since_last_reply, text_of
+from tower.standin.server import NOT_FOUND, ApiResponse, StandinServer
 
-_QUOTA = "anthropic-ratelimit-unified"
-_ERRORS = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
-_SUMMARY_REQUEST = "CRITICAL: Respond with TEXT ONLY"
-_EMPTY_SUMMARY = "<analysis>Nothing.</analysis><summary>Work went on.</summary>"
+_QUOTA_HEADER_PREFIX = "anthropic-ratelimit-unified"
+_WINDOW_ABBREVIATIONS = {"five_hour": "5h", "seven_day": "7d", "seven_day_overage_included": "7d_oi"}
+_ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
+_CHARACTERS_PER_TOKEN = 4
+
+_COMPACTION_MARKER = "CRITICAL: Respond with TEXT ONLY"  # From the client's request for a summary.
+_SUMMARY = "<analysis>Nothing.</analysis><summary>Work went on.</summary>"
 _TITLE = '{"title": "A session"}'
-_HEADER_NAMES = {"five_hour": "5h", "seven_day": "7d", "seven_day_overage_included": "7d_oi"}
 
 
-class MessagesApi(Server):
-    """Answers the main thread from `script`, and a subagent from the script whose key is in its prompt.
-
-    The client's own requests, for a title or a summary, get the quota headers of the latest scripted reply,
-    because a reply without them blanks the client's figures.
-    """
+class MessagesApi(StandinServer):
+    """Answers the main thread from `script`, and a subagent from the script whose key is in its prompt."""
 
     def __init__(
         self, script: Iterable[Step] = (), subagents: dict[str, Iterable[Step]] | None = None
     ) -> None:
         super().__init__()
-        self.requests: list[ApiRequest] = []
-        self._main = Script(script)
-        self._subagents = {marker: Script(steps) for marker, steps in (subagents or {}).items()}
-        self._turn = threading.Lock()
-        self._latest = self._main.first_fixed_reply()
-
-    def of(self, kind: str) -> list[ApiRequest]:
-        return [request for request in self.requests if request.kind == kind]
+        self._main_script = Script(script)
+        self._subagent_scripts = {marker: Script(steps) for marker, steps in (subagents or {}).items()}
+        self._script_lock = threading.Lock()
+        self._latest_reply = self._main_script.first_fixed_reply()
 
     def environment(self) -> dict[str, str]:
-        """What makes Claude Code a subscriber of this server, and of nothing else."""
-        return self.closed_network() | {
+        """Return variables that make Claude Code a subscriber of this server, and of nothing else."""
+        return super().environment() | {
             "ANTHROPIC_BASE_URL": self.url,
             "CLAUDE_CODE_OAUTH_TOKEN": "made-up",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -51,102 +45,133 @@ class MessagesApi(Server):
             "CLAUDE_CODE_MAX_RETRIES": "0",
         }
 
-    def respond(self, path: str, body: Json) -> Response:
+    def respond(self, path: str, body: Json) -> ApiResponse:
         if "count_tokens" in path:
-            return Response(body={"input_tokens": len(json.dumps(body)) // 4})
+            return ApiResponse(body={"input_tokens": len(json.dumps(body)) // _CHARACTERS_PER_TOKEN})
         if not path.startswith("/v1/messages"):
             return NOT_FOUND
-        with self._turn:
-            reply = self._reply(body)
-        status = 429 if reply.refused and not reply.extra_usage else reply.status
+
+        with self._script_lock:
+            reply = self._record_and_reply(body)
+        headers = _quota_headers(reply)
+        status = 429 if reply.is_rejected else reply.status
         if status != 200:
-            error = {"type": _ERRORS.get(status, "api_error"), "message": "The stand-in says no."}
-            return Response(status, _headers(reply), {"type": "error", "error": error})
+            error = {"type": _ERROR_TYPES.get(status, "api_error"), "message": "The stand-in says no."}
+            return ApiResponse(status, headers, body={"type": "error", "error": error})
+
         message = _message(reply, body["model"])
-        if not body.get("stream"):
-            return Response(200, _headers(reply), message)
-        return Response(200, _headers(reply), events=self._events(message, reply.delay))
+        if body.get("stream"):
+            return ApiResponse(200, headers, events=self._stream(message, reply.delay))
+        return ApiResponse(200, headers, body=message)
 
-    def _reply(self, body: Json) -> Reply:
-        messages = body["messages"]
-        replied = max((n + 1 for n, it in enumerate(messages) if it["role"] == "assistant"), default=0)
-        opening, news = "\n".join(strings(messages[:1])), "\n".join(strings(messages[replied:]))
-        script = next((it for marker, it in self._subagents.items() if marker in opening), None)
-        if _SUMMARY_REQUEST in news:
-            kind = "compaction"
-        elif not body.get("tools"):
-            kind = "side"
-        else:
-            kind = "subagent" if script else "main"
-        request = ApiRequest(kind, time.time(), body, "\n".join(strings(messages)), news, first=not replied)
+    def _record_and_reply(self, body: Json) -> Reply:
+        subagent_script = self._subagent_script(opening=text_of(body["messages"][:1]))
+        request = _parse_request(body, is_subagent=subagent_script is not None)
         self.requests.append(request)
-        if kind == "compaction":
-            return self._unscripted(_EMPTY_SUMMARY)
-        if kind == "side":
-            return self._unscripted(_TITLE)
-        self._latest = (script or self._main).reply(request)
-        return self._latest
+        if request.kind == "compaction":
+            return self._unscripted_reply(_SUMMARY)
+        if request.kind == "side":
+            return self._unscripted_reply(_TITLE)
+        script = subagent_script or self._main_script
+        self._latest_reply = script.next_reply(request)
+        return self._latest_reply
 
-    def _unscripted(self, text: str) -> Reply:
-        latest = self._latest
+    def _subagent_script(self, opening: str) -> Script | None:
+        for marker, script in self._subagent_scripts.items():
+            if marker in opening:
+                return script
+        return None
+
+    def _unscripted_reply(self, text: str) -> Reply:
+        """Return a reply to a request of the client's own.
+
+        It repeats the quota of the latest scripted reply, because a reply without quota headers blanks the
+        client's figures.
+        """
+        latest = self._latest_reply
         return Reply(
             text, five_hour=latest.five_hour, seven_day=latest.seven_day, fable_week=latest.fable_week
         )
 
-    def _events(self, message: Json, delay: float) -> Iterator[Json]:
+    def _stream(self, message: Json, delay: float) -> Iterator[Json]:
         yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
         self.closing.wait(delay)
         for index, block in enumerate(message["content"]):
-            if block["type"] == "text":
-                empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
-            else:
-                empty = block | {"input": {}}
-                delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-            yield {"type": "content_block_start", "index": index, "content_block": empty}
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-            yield {"type": "content_block_stop", "index": index}
-        ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-        yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
+            yield from _stream_block(index, block)
+        stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        yield {"type": "message_delta", "delta": stop, "usage": message["usage"]}
         yield {"type": "message_stop"}
 
 
+def _parse_request(body: Json, is_subagent: bool) -> ApiRequest:
+    messages = body["messages"]
+    new_messages = since_last_reply(messages, lambda message: message["role"] == "assistant")
+    news = text_of(new_messages)
+
+    kind: RequestKind
+    if _COMPACTION_MARKER in news:
+        kind = "compaction"
+    elif not body.get("tools"):
+        kind = "side"
+    elif is_subagent:
+        kind = "subagent"
+    else:
+        kind = "main"
+    is_first = len(new_messages) == len(messages)
+    return ApiRequest(kind, time.time(), body, text=text_of(messages), news=news, first=is_first)
+
+
 def _message(reply: Reply, model: str) -> Json:
-    said = [{"type": "text", "text": reply.text or "ok"}] if reply.text or not reply.tools else []
-    calls = [
-        {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": tool.name, "input": tool.input}
-        for tool in reply.tools
-    ]
+    content: list[Json] = []
+    if reply.spoken_text:
+        content.append({"type": "text", "text": reply.spoken_text})
+    for tool in reply.tools:
+        call_id = f"toolu_{uuid.uuid4().hex}"
+        content.append({"type": "tool_use", "id": call_id, "name": tool.name, "input": tool.input})
     return {
         "id": f"msg_{uuid.uuid4().hex}",
         "type": "message",
         "role": "assistant",
         "model": model,
-        "content": [*said, *calls],
-        "stop_reason": "tool_use" if calls else "end_turn",
+        "content": content,
+        "stop_reason": "tool_use" if reply.tools else "end_turn",
         "stop_sequence": None,
         "usage": _usage(reply),
     }
 
 
+def _stream_block(index: int, block: Json) -> Iterator[Json]:
+    """Yield the events that send a block: first empty, then all of its content at once."""
+    if block["type"] == "text":
+        empty_block = block | {"text": ""}
+        delta = {"type": "text_delta", "text": block["text"]}
+    else:
+        empty_block = block | {"input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    yield {"type": "content_block_start", "index": index, "content_block": empty_block}
+    yield {"type": "content_block_delta", "index": index, "delta": delta}
+    yield {"type": "content_block_stop", "index": index}
+
+
 def _usage(reply: Reply) -> Json:
-    """Return the counts of a reply. With several passes, the top level adds them up."""
+    """Return the token counts of a reply. With several passes, the top level adds them up."""
     passes = [*reply.earlier_passes, reply.context]
-    usage = _counts(sum(passes))
+    usage = _token_counts(sum(passes))
     if reply.earlier_passes:
-        usage["iterations"] = [{"type": "message", **_counts(tokens)} for tokens in passes]
+        usage["iterations"] = [{"type": "message", **_token_counts(tokens)} for tokens in passes]
     return usage
 
 
-def _counts(tokens: int) -> Json:
+def _token_counts(context_tokens: int) -> Json:
     return {
         "input_tokens": 0,
         "cache_creation_input_tokens": 0,
-        "cache_read_input_tokens": tokens,
+        "cache_read_input_tokens": context_tokens,
         "output_tokens": 1,
     }
 
 
-def _headers(reply: Reply) -> dict[str, str]:
+def _quota_headers(reply: Reply) -> dict[str, str]:
     windows = {
         "five_hour": reply.five_hour,
         "seven_day": reply.seven_day,
@@ -155,15 +180,19 @@ def _headers(reply: Reply) -> dict[str, str]:
     headers: dict[str, object] = {}
     if reply.refused:
         limit, resets_at = reply.refused
-        headers = {"status": "rejected", "representative-claim": limit}
+        headers["status"] = "rejected"
+        headers["representative-claim"] = limit
         if resets_at is not None:
             windows[limit] = (100, resets_at)
             headers["reset"] = int(resets_at)
         headers["overage-status"] = "allowed" if reply.extra_usage else "rejected"
         if reply.extra_usage:
             headers["overage-in-use"] = "true"
-    for name, short in _HEADER_NAMES.items():
-        if window := windows[name]:
-            headers |= {f"{short}-utilization": window[0] / 100, f"{short}-reset": int(window[1])}
+
+    for name, abbreviation in _WINDOW_ABBREVIATIONS.items():
+        if use := windows[name]:
+            percent, resets_at = use
+            headers[f"{abbreviation}-utilization"] = percent / 100
+            headers[f"{abbreviation}-reset"] = int(resets_at)
             headers.setdefault("status", "allowed")
-    return {f"{_QUOTA}-{name}": str(value) for name, value in headers.items()}
+    return {f"{_QUOTA_HEADER_PREFIX}-{name}": str(value) for name, value in headers.items()}

@@ -1,4 +1,4 @@
-"""Running the user's own Claude Code with Tower's entries and nothing else of theirs."""
+"""A scratch config in which the user's Claude Code runs with Tower's entries and no other settings."""
 
 from __future__ import annotations
 
@@ -15,81 +15,118 @@ from tower.clients.claude import compaction, home
 from tower.clients.claude.in_force import SettingsInForce
 from tower.clients.claude.install import HOOKS_OFF, STATUSLINE
 from tower.core.errors import TowerError
-from tower.core.json_fields import (
-    Json,
-    get_object,
-    get_str,
-)
+from tower.core.json_fields import Json, get_object, get_str
 from tower.store import statusline_runs
 
+ARGV = (home.NAME, "--permission-mode", "default", "--allowedTools", "Bash", "--")  # The prompt follows.
 
-def prepare(home: Path, project: Path) -> dict[str, str]:
-    """Skip the first run's dialogs. Gives the variables that keep the client's files inside `home`."""
-    trusted = {str(project.resolve()): {"hasTrustDialogAccepted": True}}
-    seed = {"hasCompletedOnboarding": True, "theme": "dark", "projects": trusted}
-    (home / ".claude").mkdir(parents=True, exist_ok=True)
-    (home / ".claude.json").write_text(json.dumps(seed))
-    (home / "run").mkdir(mode=0o700, exist_ok=True)
-    return {"HOME": str(home), "XDG_RUNTIME_DIR": str(home / "run"), "CLAUDE_CODE_TMPDIR": str(home / "run")}
+_UNINHERITED_PREFIXES = ("ANTHROPIC_", "CLAUDE", "DISABLE_", "TOWER_", "TMUX")
+# Settings and variables through which a run could use a real account or start someone else's program.
+_UNSAFE_PREFIXES = ("hooks", "apiKeyHelper", "ANTHROPIC_", "CLAUDE_CODE_USE_")
 
 
-ARGV = (home.NAME, "--permission-mode", "default", "--allowedTools", "Bash", "--")
-_NOT_INHERITED = ("ANTHROPIC_", "CLAUDE", "DISABLE_", "TOWER_", "TMUX")
-_REACHING_OUT = ("hooks", "apiKeyHelper", "ANTHROPIC_", "CLAUDE_CODE_USE_")
+def prepare(scratch_home: Path, project: Path) -> dict[str, str]:
+    """Write a config that skips the first run's dialogs, and return the variables that point to it."""
+    state = {
+        "hasCompletedOnboarding": True,
+        "theme": "dark",
+        "projects": {str(project.resolve()): {"hasTrustDialogAccepted": True}},
+    }
+    (scratch_home / ".claude").mkdir(parents=True, exist_ok=True)
+    (scratch_home / ".claude.json").write_text(json.dumps(state))
+    runtime_dir = scratch_home / "run"
+    runtime_dir.mkdir(mode=0o700, exist_ok=True)
+    return {
+        "HOME": str(scratch_home),
+        "XDG_RUNTIME_DIR": str(runtime_dir),
+        "CLAUDE_CODE_TMPDIR": str(runtime_dir),
+    }
 
 
-def environment(place: Path, project: Path) -> dict[str, str]:
-    """Make a config in `place`, and give a whole environment in which the client and Tower write only there.
+def environment(folder: Path, project: Path) -> dict[str, str]:
+    """Write a config in `folder`, and return a whole environment in which all writes go to that folder.
 
-    HOME stays, because a hook's command or a version manager's shim may need it.
+    That holds for both the client and Tower. HOME stays the user's, because a hook's command or a version
+    manager's shim may need it.
     """
-    own = prepare(place, project)
-    del own["HOME"]
-    (place / ".claude.json").rename(place / ".claude" / ".claude.json")
-    own |= {f"XDG_{kind}_HOME": str(place / kind.lower()) for kind in ("CONFIG", "DATA", "CACHE", "STATE")}
-    own |= {"CLAUDE_CONFIG_DIR": str(place / ".claude"), "TOWER_STATE_DIR": str(place / "readings")}
-    own["npm_config_cache"] = str(place / "npm")  # The client asks npm about itself, and npm keeps a log.
-    return {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)} | own
+    overrides = prepare(folder, project)
+    del overrides["HOME"]
+    config_dir = folder / ".claude"
+    (folder / ".claude.json").rename(config_dir / ".claude.json")  # It follows CLAUDE_CONFIG_DIR.
+    overrides |= {
+        "CLAUDE_CONFIG_DIR": str(config_dir),
+        "TOWER_STATE_DIR": str(folder / "readings"),
+        "XDG_CONFIG_HOME": str(folder / "config"),
+        "XDG_DATA_HOME": str(folder / "data"),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "XDG_STATE_HOME": str(folder / "state"),
+        "npm_config_cache": str(folder / "npm"),  # The client asks npm about itself, and npm keeps a log.
+    }
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(_UNINHERITED_PREFIXES)
+    }
+    return inherited | overrides
 
 
 def copy_entries(user: SettingsInForce, env: dict[str, str]) -> Json:
-    """Write Tower's entries as they stand into the config that `env` names, and give what was written."""
+    """Copy Tower's entries from the user's settings into the config that `env` names, and return the copy."""
     if problem := obstacle(user):
-        raise TowerError(
-            problem, hint="start a session, then see when each hook last ran with `tower doctor`"
-        )
-    copy: Json = {"hooks": {}, HOOKS_OFF: user.silencer() is not None}
-    for _, entry in user.hooks():
-        copy["hooks"].setdefault(entry.hook.event, []).append(entry.group | {"hooks": [entry.fields]})
-    for _, line in user.statuslines()[:1]:
-        if wiring.parse_command(line):
-            copy[STATUSLINE] = line | {"command": wiring.without_theirs(line["command"])}
-        elif run := statusline_runs.last(get_str(line, "command")):  # Another program wraps Tower's.
-            copy[STATUSLINE] = line | {"command": shlex.join([sys.executable, "-I", "-S", run.script])}
-    if isinstance(window := user.window(user.model()), int):
-        copy[compaction.WINDOW_SETTING] = window
-    Path(env["CLAUDE_CONFIG_DIR"], "settings.json").write_text(json.dumps(copy))
-    return copy
+        hint = "start a session, then run `tower doctor` to see when each hook last ran"
+        raise TowerError(problem, hint=hint)
+
+    settings: Json = {"hooks": _copy_hooks(user), HOOKS_OFF: user.silencer() is not None}
+    if statusline := _copy_statusline(user):
+        settings[STATUSLINE] = statusline
+    window = user.window(user.model())
+    if isinstance(window, int):
+        settings[compaction.WINDOW_SETTING] = window
+    Path(env["CLAUDE_CONFIG_DIR"], "settings.json").write_text(json.dumps(settings))
+    return settings
+
+
+def _copy_hooks(user: SettingsInForce) -> Json:
+    """Return Tower's hooks by event, each in its group but without the group's other hooks."""
+    groups_by_event: Json = {}
+    for _, wired in user.hooks():
+        group = wired.group | {"hooks": [wired.fields]}
+        groups_by_event.setdefault(wired.hook.event, []).append(group)
+    return groups_by_event
+
+
+def _copy_statusline(user: SettingsInForce) -> Json | None:
+    """Return the statusline in force, reduced to Tower's part of it. None if Tower has no part in it."""
+    statuslines = user.statuslines()
+    if not statuslines:
+        return None
+    _, statusline = statuslines[0]
+    if wiring.parse_command(statusline):
+        return statusline | {"command": wiring.without_theirs(statusline["command"])}
+    if run := statusline_runs.last(get_str(statusline, "command")):  # Another program wraps Tower's.
+        return statusline | {"command": shlex.join([sys.executable, "-I", "-S", run.script])}
+    return None
 
 
 def obstacle(user: SettingsInForce) -> str | None:
-    """No scratch config gets away from managed settings."""
+    """Return why a run in a scratch config would not be safe, or None if it would be.
+
+    Managed settings apply to every config, so a scratch one does not escape them.
+    """
     for file in user.files:
         names = {*file.settings, *get_object(file.settings, "env")}
-        risky = [name for name in names if name.startswith(_REACHING_OUT)]
-        if file.managed and risky:
-            return f"{file.path} sets {min(risky)}, so a live run could use an account or run others' hooks"
+        unsafe = [name for name in names if name.startswith(_UNSAFE_PREFIXES)]
+        if file.managed and unsafe:
+            return f"{file.path} sets {min(unsafe)}, so a live run could use an account or run others' hooks"
     return None
 
 
 @contextmanager
 def within(env: dict[str, str]) -> Iterator[None]:
-    """Give this process the rehearsal's environment, and so its folders in place of the user's."""
-    own = dict(os.environ)
+    """Replace this process's environment during the block, so that Tower uses the scratch folders too."""
+    original = dict(os.environ)
     os.environ.clear()
     os.environ.update(env)
     try:
         yield
     finally:
         os.environ.clear()
-        os.environ.update(own)
+        os.environ.update(original)

@@ -1,4 +1,4 @@
-"""A program on a pseudo-terminal, with Tower at the keyboard."""
+"""Running a program on a pseudo-terminal, with Tower at the keyboard."""
 
 from __future__ import annotations
 
@@ -20,55 +20,71 @@ import psutil
 
 from tower.core import text
 
-_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[()]?.)")
-_SIZE = struct.pack("4H", 40, 120, 0, 0)
-_SCREEN_KEPT = 2**14
+_ROWS = 40
+_COLUMNS = 120
+_POLL_SECONDS = 0.05
+_READ_BYTES = 2**16
+_KEPT_BYTES = 2**14
+_LAST_WORDS_LENGTH = 200
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[()]?.)")
 
 
 class Keyboard:
-    def __init__(self, process: subprocess.Popen[bytes], terminal: int) -> None:
-        self._process, self._terminal = process, terminal
-        self._printed = b""
+    """The user's side of a program's terminal."""
+
+    def __init__(self, process: subprocess.Popen[bytes], terminal_fd: int) -> None:
+        self._process = process
+        self._terminal_fd = terminal_fd
+        self._recent_output = b""
 
     def press(self, keys: str) -> None:
-        if self._process.poll() is None:
-            os.write(self._terminal, keys.encode())
+        if self._is_running():
+            os.write(self._terminal_fd, keys.encode())
 
-    def wait(self, done: Callable[[], object], seconds: float) -> bool:
-        """Whether `done` came true in time, and before the program ended."""
+    def wait(self, condition: Callable[[], object], seconds: float) -> bool:
+        """Return whether `condition` came true in time, and before the program ended.
+
+        The program's output is read meanwhile, because a terminal that nobody reads blocks its program.
+        """
         deadline = time.monotonic() + seconds
-        while not done():
-            if time.monotonic() > deadline or not self._read():
+        while not condition():
+            if time.monotonic() > deadline:
+                return False
+            if not self._read_output():
                 return False
         return True
 
     def last_words(self) -> str:
-        """The end of what it printed, without its drawing."""
-        return text.one_line(
-            " ".join(_ESCAPE.sub(" ", self._printed.decode(errors="replace")).split())[-200:]
-        )
+        """Return the end of the program's output as one line, without its escape sequences."""
+        output = self._recent_output.decode(errors="replace")
+        words = _ESCAPE_SEQUENCE.sub(" ", output).split()
+        return text.one_line(" ".join(words)[-_LAST_WORDS_LENGTH:])
 
-    def _read(self) -> bool:
-        """A terminal that nobody reads blocks its program."""
-        if not select.select([self._terminal], [], [], 0.05)[0]:
-            return self._process.poll() is None
+    def _is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def _read_output(self) -> bool:
+        """Wait a moment for output and keep it. Return whether more can come."""
+        readable, _, _ = select.select([self._terminal_fd], [], [], _POLL_SECONDS)
+        if not readable:
+            return self._is_running()
         try:
-            block = os.read(self._terminal, 2**16)
-        except OSError:  # How Linux says that the other end has closed.
+            output = os.read(self._terminal_fd, _READ_BYTES)
+        except OSError:  # This is how Linux says that the other end has closed.
             return False
-        self._printed = (self._printed + block)[-_SCREEN_KEPT:]
-        return bool(block)
+        self._recent_output = (self._recent_output + output)[-_KEPT_BYTES:]
+        return bool(output)
 
 
 @contextmanager
 def started(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> Iterator[Keyboard]:
-    """The program, and all that it starts, end with the block."""
+    """Run a program during the block. At the end, kill it and all that it started."""
     earlier_children = set(psutil.Process().children())
-    ours, theirs = pty.openpty()
-    with open(ours, "rb", buffering=0):
+    user_fd, program_fd = pty.openpty()
+    with open(user_fd, "rb", buffering=0):  # Closes the descriptor at the end.
         try:
-            with open(theirs, "r+b", buffering=0) as terminal:
-                fcntl.ioctl(terminal, termios.TIOCSWINSZ, _SIZE)
+            with open(program_fd, "r+b", buffering=0) as terminal:
+                fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", _ROWS, _COLUMNS, 0, 0))
                 process = subprocess.Popen(
                     argv,
                     env=env,
@@ -78,21 +94,21 @@ def started(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> Iterator[
                     stderr=terminal,
                     start_new_session=True,
                 )
-            yield Keyboard(process, ours)
+            yield Keyboard(process, user_fd)
         finally:
             # A signal can come before Popen has returned, so the program is looked for among the children.
             for child in set(psutil.Process().children()) - earlier_children:
-                _end(child)
+                _kill_with_descendants(child)
 
 
-def _end(process: psutil.Process) -> None:
-    family: list[psutil.Process] = []
-    with suppress(psutil.NoSuchProcess, ProcessLookupError, PermissionError):  # It has ended by itself.
-        os.killpg(process.pid, signal.SIGSTOP)  # So that it starts nothing while its children are counted.
-        family = process.children(recursive=True)
+def _kill_with_descendants(process: psutil.Process) -> None:
+    descendants: list[psutil.Process] = []
+    with suppress(psutil.NoSuchProcess, ProcessLookupError, PermissionError):  # It may have ended by itself.
+        os.killpg(process.pid, signal.SIGSTOP)  # So that it starts nothing while its children are listed.
+        descendants = process.children(recursive=True)
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
-    for member in (process, *family):
+    for member in (process, *descendants):  # Some may have left the process group.
         with suppress(psutil.NoSuchProcess):
             member.kill()
     process.wait()
