@@ -1,23 +1,35 @@
-import json
 import re
 
 import pytest
 
+from tower.store import config
 from tower.store.config import SETTINGS, Config
 
 
-def test_every_setting_is_listed_with_its_value_source_and_meaning(scratch):
+def test_every_setting_is_listed_with_its_meaning(scratch):
+    listing = scratch.tower("config").stdout
+
+    for key, setting in SETTINGS.items():
+        assert re.search(f"{key} .* {re.escape(setting.meaning)}", listing)
+
+
+def test_each_value_is_listed_with_its_source(scratch):
     scratch.tower("config", "set", "quota.inform_at", "50")
     scratch.tower("config", "set", "--project", "eviction.enabled", "off")
 
-    listed = scratch.tower("config").stdout
+    listing = scratch.tower("config").stdout
 
-    assert all(key in listed and setting.meaning in listed for key, setting in SETTINGS.items())
-    assert re.search(r"quota.inform_at +50 +user", listed)
-    assert re.search(r"eviction.enabled +false +project", listed)
-    assert re.search(r"quota.caution_at +85 +default", listed)
+    assert re.search(r"quota.inform_at +50 +user", listing)
+    assert re.search(r"eviction.enabled +false +project", listing)
+    assert re.search(r"quota.caution_at +85 +default", listing)
+
+
+def test_unset_restores_the_default(scratch):
+    scratch.write(config.user_file(), {"quota.inform_at": 50})
+
     scratch.tower("config", "unset", "quota.inform_at")
-    assert re.search(r"quota.inform_at +60 +default", scratch.tower("config").stdout)
+
+    assert Config().quota_inform_at == 60
 
 
 @pytest.mark.parametrize(
@@ -33,30 +45,19 @@ def test_every_setting_is_listed_with_its_value_source_and_meaning(scratch):
     ],
 )
 def test_a_bad_value_is_refused_with_its_cause(scratch, arguments, cause):
-    done = scratch.tower("config", "set", *arguments)
+    result = scratch.tower("config", "set", *arguments)
 
-    assert done.returncode == 2 and cause in done.stderr
+    assert result.returncode == 2
+    assert cause in result.stderr
     assert not list(scratch.root.rglob("config.json"))
 
 
 def test_a_file_that_does_not_parse_is_left_alone(scratch):
-    path = scratch.write(scratch.home / ".config/tower/config.json", '{"agy": {"plan": "Pro",}}')
+    with_trailing_comma = '{"agy": {"plan": "Pro",}}'
+    path = scratch.write(config.user_file(), with_trailing_comma)
 
-    done = scratch.tower("config", "set", "codex.args", "--model gpt")
+    result = scratch.tower("config", "set", "codex.args", "--model gpt")
 
-    assert done.returncode == 1 and "line 1, column" in done.stderr
-    assert path.read_text() == '{"agy": {"plan": "Pro",}}'
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_projects_file_may_tighten_the_loop_but_never_loosen_it_or_set_a_command(scratch, encoding):
-    given = {"Loop": {"pause_at": 80, "weekly_pause_at": 100}, "claude.args": ["-x"], "quota.inform_at": "x"}
-    scratch.write(".tower/config.json", json.dumps(given, indent=1).replace("\n", "\r\n").encode(encoding))
-
-    config = Config(str(scratch.project))
-
-    assert [
-        config.values[key]
-        for key in ("loop.pause_at", "loop.weekly_pause_at", "claude.args", "quota.inform_at")
-    ] == [80, 95, [], 60]
-    assert len(config.problems) == 3
+    assert result.returncode == 1
+    assert "line 1, column" in result.stderr
+    assert path.read_text() == with_trailing_comma

@@ -8,13 +8,13 @@ from tower.cli.main import COMMANDS
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_every_commands_help_has_an_example(scratch, command):
-    done = scratch.tower(*command.split(), "--help")
+    result = scratch.tower(*command.split(), "--help")
 
-    assert done.returncode == 0, done.stderr
-    assert re.search(rf"Examples?:.*\btower {command}", done.stdout, re.DOTALL)
+    assert result.returncode == 0, result.stderr
+    assert re.search(rf"Examples?:.*\btower {command}", result.stdout, re.DOTALL)
 
 
-def test_the_version_is_the_distributions(scratch):
+def test_the_version_flag_prints_the_name_and_a_version_number(scratch):
     assert re.fullmatch(r"tower \d+\.\d+\.\d+\n", scratch.tower("--version").stdout)
 
 
@@ -41,6 +41,7 @@ def test_bash_completes_commands_and_flags(scratch, typed, offered):
     ],
 )
 def test_the_likeliest_mistakes_get_a_hint(scratch, typed, hint):
-    done = scratch.tower(*typed.split())
+    result = scratch.tower(*typed.split())
 
-    assert done.returncode == 2 and hint in done.stderr
+    assert result.returncode == 2
+    assert hint in result.stderr

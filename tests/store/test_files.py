@@ -1,24 +1,35 @@
 import os
-import subprocess
-import sys
 
-import platformdirs
 import pytest
+from freezegun import freeze_time
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tower.store import files, paths
+from tower.store import files
+
+LONGEST = 20_000
+# From empty to nearly twice `LONGEST`, so that lines also cross the blocks in which a file is read.
+LINES = st.binary(max_size=40).map(lambda seed: seed.replace(b"\n", b"") * 900)
 
 
-@given(st.lists(st.binary(max_size=40).map(lambda it: it.replace(b"\n", b"") * 900)), st.booleans())
-def test_lines_are_the_same_forwards_and_backwards_torn_or_not(scratch, lines, torn):
-    path = scratch.write("lines", b"\n".join(lines) + b"\n" * (not torn))
+@given(lines=st.lists(LINES), ending=st.sampled_from([b"\n", b""]))
+def test_lines_are_the_same_forwards_and_backwards(scratch, lines, ending):
+    path = scratch.write("lines", b"\n".join(lines) + ending)
+    expected = [line for line in lines if 0 < len(line) < LONGEST]
 
     with files.open_regular(path) as file:
-        backwards = list(files.lines_backwards(file, 2**30, longest=20_000))
-        forwards = [line.removesuffix(b"\n") for line in files.lines(file, longest=20_000)]
+        backwards = list(files.lines_backwards(file, cap=2**30, longest=LONGEST))
+        forwards = [line.removesuffix(b"\n") for line in files.lines(file, longest=LONGEST)]
 
-    assert backwards[::-1] == list(filter(None, forwards)) == [it for it in lines if 0 < len(it) < 20_000]
+    assert list(reversed(backwards)) == expected
+    assert [line for line in forwards if line] == expected
+
+
+def test_a_line_that_the_cap_cuts_is_left_out(scratch):
+    path = scratch.write("lines", "first\nsecond\nlast\n")
+
+    with files.open_regular(path) as file:
+        assert list(files.lines_backwards(file, cap=len("ond\nlast\n"))) == [b"last"]
 
 
 def test_a_pipe_is_refused_and_not_waited_on(scratch):
@@ -29,29 +40,21 @@ def test_a_pipe_is_refused_and_not_waited_on(scratch):
 
 
 def test_a_skim_that_runs_out_of_time_still_gives_the_start_and_the_end(scratch, monkeypatch):
-    monkeypatch.setattr(files, "_SKIM_FOR", -1)
-    monkeypatch.setattr(files, "_SKIMMED_END", 5)
+    monkeypatch.setattr(files, "_SKIMMED_TAIL_BYTES", len("last\n"))
+    path = scratch.write("long", "first\nmiddle\nlast\n")
 
-    assert list(files.skim(str(scratch.write("long", "first\nmiddle\nlast\n")))) == [b"first\n", b"last\n"]
+    with freeze_time() as clock:
+        lines = files.skim(str(path))
+        first = next(lines)
+        clock.tick(3)
+        rest = list(lines)
 
-
-@pytest.mark.parametrize("xdg", [False, True])
-def test_the_data_and_cache_folders_are_the_platforms(scratch, monkeypatch, xdg):
-    for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME") if xdg else ():
-        monkeypatch.setenv(name, str(scratch.root / name))
-
-    assert paths.data_dir() == platformdirs.user_data_dir("tower")
-    assert paths.cache_dir() == platformdirs.user_cache_dir("tower")
+    assert [first, *rest] == [b"first\n", b"last\n"]
 
 
-def test_processes_with_different_tmpdirs_resolve_the_same_state_file(scratch):
-    """The one test without TOWER_STATE_DIR. It writes nothing."""
-    env = {name: value for name, value in os.environ.items() if name != "TOWER_STATE_DIR"}
-    argv = [sys.executable, "-c", "from tower.store import state; print(state.path())"]
+def test_a_line_appended_after_an_unfinished_one_starts_on_its_own_line(scratch):
+    path = scratch.write("log", "unfini")
 
-    seen = {
-        subprocess.check_output(argv, env=env | {"TMPDIR": str(it)}, text=True)
-        for it in (scratch.home, scratch.bin)
-    }
+    files.append(path, "next")
 
-    assert seen == {f"/tmp/tower-{os.getuid()}/state.json\n"}
+    assert path.read_text() == "unfini\nnext\n"

@@ -1,4 +1,4 @@
-"""What an earlier Tower stored opens whole."""
+"""Each version of each stored format, as an earlier Tower wrote it, opens with nothing lost."""
 
 import shutil
 
@@ -12,24 +12,55 @@ from tower.store import paths, quota_history, refusals, sessions, state
 from tower.store.config import Config
 
 CLAUDE = Account("claude", "default", login="whoever")
+PROJECT = "/home/user/project"
+VERSIONS = sorted((programs.SAMPLES / "stored").iterdir())
+BEFORE_ANY_RESET = 0
 
 
-@pytest.mark.parametrize("stored", sorted((programs.SAMPLES / "stored").iterdir()), ids=lambda it: it.name)
-def test_files_of_each_version_open_whole(scratch, stored):
-    place = runs.RunStore.of("/home/user/project")
-    for folder in (scratch.state, paths.data_dir(), place.path):
-        shutil.copytree(stored, folder)
+@pytest.fixture(autouse=True, params=VERSIONS, ids=lambda folder: folder.name)
+def stored_files(request, scratch):
+    for folder in (scratch.state, paths.data_dir(), runs.RunStore.of(PROJECT).path):
+        shutil.copytree(request.param, folder)
 
-    marks, run = sessions.load("one"), place.load()
-    account = report.of(place, run, 0)
 
-    assert {name: it.percent for name, it in state.load().readings(CLAUDE).items()} == {
-        "five_hour": 87,
-        "seven_day": 41,
-    }
-    assert (marks.told["five_hour"].level, marks.context_level, marks.usage.tokens) == (2, 1, 700_000)
-    assert [it.model for it in refusals.of(CLAUDE, 0)] == ["sonnet"]
+def test_the_readings_open():
+    readings = state.load().readings(CLAUDE)
+
+    percents = {window: reading.percent for window, reading in readings.items()}
+    assert percents == {"five_hour": 87, "seven_day": 41}
+
+
+def test_a_sessions_state_opens():
+    session_state = sessions.load("one")
+
+    assert session_state.told["five_hour"].level == 2
+    assert session_state.context_level == 1
+    assert session_state.usage.tokens == 700_000
+
+
+def test_the_refusals_open():
+    assert [refusal.model for refusal in refusals.of(CLAUDE, BEFORE_ANY_RESET)] == ["sonnet"]
+
+
+def test_the_quota_history_opens():
     assert [step.percent for step in quota_history.read()] == [87, 41]
-    assert Options.of(run.flags, Config(), False).client_arguments == {"claude": ["--model", "sonnet"]}
-    assert (account.outcome, account.notes, account.files) == ("stopped", ["A note"], ["a"])
-    assert [session.ending for session in account.sessions] == ["clean", "wall"] and account.denials
+
+
+def test_a_runs_flags_open():
+    run = runs.RunStore.of(PROJECT).load()
+
+    options = Options.of(run.flags, Config(), False)
+
+    assert options.client_arguments == {"claude": ["--model", "sonnet"]}
+
+
+def test_a_runs_journal_opens():
+    store = runs.RunStore.of(PROJECT)
+
+    run_report = report.of(store, store.load(), BEFORE_ANY_RESET)
+
+    assert run_report.outcome == "stopped"
+    assert run_report.notes == ["A note"]
+    assert run_report.files == ["a"]
+    assert [session.ending for session in run_report.sessions] == ["clean", "wall"]
+    assert run_report.denials
