@@ -7,6 +7,6 @@ import sys
 top = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 sys.path.append(f"{top}/lib" if os.path.isdir(f"{top}/lib") else os.path.dirname(os.path.dirname(top)))
 
-from tower.hooks import messages, runner
+from tower.hooks import notices, runner
 
-runner.run("PostToolBatch", messages.on_tools)
+runner.run("PostToolBatch", notices.on_tools)

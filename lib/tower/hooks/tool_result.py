@@ -23,14 +23,14 @@ def on_result(hook: Hook) -> None:
 
 
 def _is_urgent(hook: Hook) -> bool:
-    from tower.hooks import walls
+    from tower.hooks import notices
     from tower.store import sessions
 
     marks = sessions.load(hook.call.session, hook.call.agent)
     if marks.context_level:
         return True
-    usage = walls.usage(hook, walls.sight(hook), marks)
+    usage = notices.usage(hook, notices.sight(hook), marks)
     if usage is None:
         return False
     point = hook.client.compaction_point(hook.call, usage, marks)
-    return walls.policy(hook).context_level(usage.tokens, point) > 0
+    return notices.policy(hook).context_level(usage.tokens, point) > 0
