@@ -4,9 +4,12 @@
 import os
 import sys
 
-top = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-sys.path.append(f"{top}/lib" if os.path.isdir(f"{top}/lib") else os.path.dirname(os.path.dirname(top)))
+root = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+if os.path.isdir(f"{root}/lib"):  # A checkout.
+    sys.path.append(f"{root}/lib")
+else:  # An installed package, where `root` is site-packages/tower/executables.
+    sys.path.append(os.path.dirname(os.path.dirname(root)))
 
-from tower.hooks import compaction, runner
+from tower.hooks import runner
 
-runner.run("PreCompact", compaction.before)
+runner.run("PreCompact")

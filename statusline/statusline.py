@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
-"""The statusline: record the quota, and show both walls to the person."""
+"""The statusline: record the quota, and show it and the context to the user."""
 
 import os
 import sys
 
-top = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-sys.path.append(f"{top}/lib" if os.path.isdir(f"{top}/lib") else os.path.dirname(os.path.dirname(top)))
+root = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+if os.path.isdir(f"{root}/lib"):  # A checkout.
+    sys.path.append(f"{root}/lib")
+else:  # An installed package, where `root` is site-packages/tower/executables.
+    sys.path.append(os.path.dirname(os.path.dirname(root)))
 
 from tower.statusline import run
 

@@ -151,12 +151,12 @@ def test_context_is_measured_against_the_point_where_compaction_really_fires(
 def test_the_hook_waits_for_a_transcript_that_lags(session, monkeypatch):
     monkeypatch.setattr(transcript, "_LAG", 30)
     session.replied(20_000)
-    call = hooks.read(session.common() | {"tool_use_id": "toolu_late", "tool_response": ""})
+    call = hooks.parse_call(session.common() | {"tool_use_id": "toolu_late", "tool_response": ""})
     stalled = session.transcript.stat().st_size
-    assert hooks.sight(call, stalled, bool).usage.tokens == 20_000
+    assert hooks.read_tail(call, stalled, bool).usage.tokens == 20_000
     threading.Timer(0.1, session.replied, (330_000, "toolu_late")).start()
 
-    assert hooks.sight(call, None, bool).usage.tokens == 330_000
+    assert hooks.read_tail(call, None, bool).usage.tokens == 330_000
 
 
 @pytest.mark.parametrize(
@@ -176,9 +176,11 @@ def test_after_a_read_the_hook_waits_only_if_the_reply_could_reach_a_level(
     for count in counts:
         session.replied(count)
     session.typed("x" * result_bytes)
-    call = hooks.read(session.common() | {"tool_name": "Read", "tool_use_id": "late", "tool_response": ""})
+    call = hooks.parse_call(
+        session.common() | {"tool_name": "Read", "tool_use_id": "late", "tool_response": ""}
+    )
 
-    seen = hooks.sight(call, None, lambda size: size.tokens >= 315_000)
+    seen = hooks.read_tail(call, None, lambda size: size.tokens >= 315_000)
 
     assert (seen.stalled_at is not None) == waits
 

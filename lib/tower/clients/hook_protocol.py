@@ -1,4 +1,8 @@
-"""A hook's input and output in Tower's terms, and what a client has to offer for its hooks to be served."""
+"""A hook's input and output in Tower's terms, and what the hooks need from each client.
+
+Claude Code and Codex speak nearly the same JSON. `parse_call` reads the fields that they share, and
+`format_answer` writes the output for both. Whatever differs is behind `HookClient`.
+"""
 
 from __future__ import annotations
 
@@ -7,22 +11,34 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from tower.core.fast_typing import NamedTuple, Protocol
-from tower.core.json_fields import (
-    Json,
-    get_object,
-    get_str,
-)
+from tower.core.fast_typing import Literal, NamedTuple, Protocol
+from tower.core.json_fields import Json, get_object, get_str
 from tower.core.quota import Account, Figure
-from tower.core.session_state import ContextUsage, SessionState
+from tower.core.session_state import ContextUsage, SeenPoint, SessionState
+
+# The events that Tower serves, by Claude Code's names. Each has an executable in the top-level `hooks/`.
+HookEvent = Literal[
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PostToolUse",
+    "PostToolBatch",
+    "PreCompact",
+    "PostCompact",
+    "StopFailure",
+]
 
 OUTPUT_LIMIT = 10_000  # UTF-16 units in one hook's output.
-RULE_PARTS = 4
-RECAP = "recap"
-COMPACT = "compact"  # A session's start has this source after a compaction.
-WITH_HISTORY = ("resume", "fork")  # After these, the model still has what it was told.
+RULE_PARTS = 4  # The rules arrive in up to so many outputs.
+RECAP = "recap"  # The argument that makes a SessionStart hook give the recap, and no part of the rules.
+MAX_NAME_LENGTH = 100  # Ids and model names from a client are cut to this before they are stored.
+
 _WAITING_TOOLS = ("Sleep", "TaskOutput", "BashOutput", "Monitor", "ScheduleWakeup")
-_WAITING = r"\bsleep[ (]|(?<![\w./])(?<!no-)(?:wait|watch)(?![\w./]|=false)|wait[-_]?for"
+_WAITING_COMMAND = (
+    r"\bsleep[ (]"
+    r"|(?<![\w./])(?<!no-)(?:wait|watch)(?![\w./]|=false)"  # Not in a path, --no-watch or --watch=false.
+    r"|wait[-_]?for"
+)
 
 
 class ToolCall(NamedTuple):
@@ -32,7 +48,10 @@ class ToolCall(NamedTuple):
     result: object
 
     def gist(self) -> str:
-        """Without what varies between repeats: its description, and the name of a long result's file."""
+        """Return a text that is equal for repeats of one call with one result.
+
+        It leaves out what varies between repeats: the description, and the name of a long result's file.
+        """
         arguments = sorted((name, repr(value)) for name, value in self.input.items() if name != "description")
         result = repr(self.result)
         if "/tool-results/" in result:
@@ -40,108 +59,159 @@ class ToolCall(NamedTuple):
         return repr((self.name, arguments, result))
 
     def waits(self) -> bool:
-        named = self.name in _WAITING_TOOLS or "wait" in self.name.lower()
-        return named or re.search(_WAITING, get_str(self.input, "command")) is not None
+        """Return whether this call sleeps or polls, in which case repeating it makes sense."""
+        if self.name in _WAITING_TOOLS or "wait" in self.name.lower():
+            return True
+        return re.search(_WAITING_COMMAND, get_str(self.input, "command")) is not None
 
 
 class HookCall(NamedTuple):
-    session: str
-    agent: str  # Empty in the main thread.
+    """What the client hands a hook. A field that the event does not have is empty."""
+
+    session_id: str
+    subagent_id: str  # Empty in the main thread.
     folder: str  # Where the client started.
-    transcript: str  # The main thread's.
-    turn: str
+    transcript: str  # The main thread's, even in a subagent.
+    turn_id: str
     prompt: str
-    source: str
+    source: str  # Why a session starts: "startup", "clear", "compact", "resume" or "fork".
     tools: list[ToolCall]
-    bare: bool = False  # This kind of subagent is given no rule files by the client.
-    model: str = ""  # Only some events name it.
+    client_loads_rules: bool = True  # The client gives some kinds of subagent no rule files.
+    model: str = ""
     model_window: int | None = None
+
+    @property
+    def follows_compaction(self) -> bool:
+        return self.source == "compact"
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether the session starts with its earlier conversation, and so with what it was told."""
+        return self.source in ("resume", "fork")
+
+
+class HookAnswer(NamedTuple):
+    """What a hook hands back to the client."""
+
+    to_model: tuple[str, ...] = ()
+    to_user: tuple[str, ...] = ()
+    to_summariser: str = ""
+    tool_result: object = None  # It replaces the tool's own result.
 
 
 class TranscriptTail(NamedTuple):
-    """What the end of a session's record shows. `current` means that the awaited reply was there."""
+    """What the end of a session's transcript shows."""
 
     usage: ContextUsage | None = None
-    current: bool = True
-    stalled_at: int | None = None  # The record's size, if waiting for the reply came to nothing.
-    figures: dict[str, Figure] | None = None
+    is_current: bool = True  # The reply that led to this hook was already in the transcript.
+    stalled_at: int | None = None  # The transcript's size, if the wait for that reply timed out.
+    figures: dict[str, Figure] | None = None  # Only Codex writes quota figures there.
+
+
+class CompactionPoint(NamedTuple):
+    """The count of tokens at which a session compacts, and the fields of `SessionState` that lead to it."""
+
+    tokens: int
+    seen_point: SeenPoint | None = None
+    read_to: int = 0
 
 
 class Past(NamedTuple):
-    """Something that the person typed, or else the text of a tool call."""
+    """Something that the user typed earlier in the session, or the text of an earlier tool call."""
 
     text: str
     typed: bool = True
     place: str = ""  # Where in the conversation a prompt stands.
-    rewinds: bool = False  # It takes back the earlier prompt in its place, and all since.
-
-
-class HookAnswer:
-    def __init__(self) -> None:
-        self.to_model: list[str] = []
-        self.to_person: list[str] = []
-        self.to_summariser = ""
-        self.result: object = None  # In place of a tool's own.
+    rewinds: bool = False  # It takes back the earlier prompt in its place, and every prompt since.
 
 
 class HookClient(Protocol):
-    """`claude.hooks` and `codex.hooks` are the two."""
+    """What the hooks need from a client. The modules `claude.hooks` and `codex.hooks` provide it."""
 
     NAME: str
     TITLE: str
-    RULES_IN_PROMPT: bool  # Under the loop.
+    LOOP_PROMPT_HAS_RULES: bool  # The loop puts the rules in this client's prompt.
 
-    def account(self) -> Account: ...
+    def account(self) -> Account:
+        """Return the account that this session uses."""
 
-    def read(self, payload: Json) -> HookCall: ...
+    def parse_call(self, payload: Json) -> HookCall:
+        """Return a hook's input in Tower's terms."""
 
-    def sight(
-        self, call: HookCall, stalled_at: int | None, is_news: Callable[[ContextUsage], bool]
+    def read_tail(
+        self, call: HookCall, stalled_at: int | None, brings_notice: Callable[[ContextUsage], bool]
     ) -> TranscriptTail:
-        """Read the end of the session's record.
+        """Read the end of the session's transcript, waiting briefly for the latest reply if that matters.
 
-        `stalled_at` is that of the last sighting. `is_news` says whether a size of the context would bring a
-        notice.
+        `stalled_at` comes from the previous tail. `brings_notice` says whether a size of the context would
+        bring a notice.
         """
 
-    def compaction_point(self, call: HookCall, usage: ContextUsage, marks: SessionState) -> int:
-        """Return the count at which this session compacts. Signs of it are kept in `marks`."""
+    def find_compaction_point(
+        self, call: HookCall, usage: ContextUsage, state: SessionState
+    ) -> CompactionPoint:
+        """Return where this session compacts."""
 
     def own_rules(self, project: str, folder: str) -> list[str]:
-        """The files that the client puts before the model by itself."""
+        """Return the paths of the rule files that the client gives the model by itself."""
 
-    def past(self, call: HookCall, mentioning: str) -> Iterator[Past]:
-        """What the person typed, and the tool calls that mention something, oldest first."""
+    def read_past(self, call: HookCall, mentioning: str) -> Iterator[Past]:
+        """Yield what the user typed, and the tool calls that hold the text `mentioning`, oldest first."""
 
-    def offer_search(self, folder: str, under_loop: bool) -> bool:
-        """Make `tower search` reachable from the model's shell. True if it will run with no prompt."""
+    def offer_search(self, folder: str, *, under_loop: bool) -> bool:
+        """Put `tower search` within reach of the model's shell. Return whether it runs with no prompt."""
 
 
-def read(payload: Json, folder: str, turn: str, tools: list[Json]) -> HookCall:
-    """The fields that the clients have in common."""
-
-    def field(name: str, of: Json = payload) -> str:
-        return get_str(of, name)
-
-    calls = [
-        ToolCall(field("tool_use_id", it), field("tool_name", it), get_object(it, "tool_input"), result)
-        for it in tools
-        if (result := it.get("tool_response")) is not None
-    ]
-    session, agent = field("session_id")[:100] or "unknown", field("agent_id")[:100]
-    transcript, folder = field("transcript_path"), next(filter(os.path.isdir, (folder, field("cwd"))), ".")
+def parse_call(payload: Json, *, turn_field: str, tool_calls: list[Json], started_in: str = "") -> HookCall:
+    """Return the fields that the clients have in common."""
     return HookCall(
-        session, agent, folder, transcript, field(turn)[:100], field("prompt"), field("source"), calls
+        session_id=_get_name(payload, "session_id") or "unknown",
+        subagent_id=_get_name(payload, "agent_id"),
+        folder=_pick_folder(started_in, get_str(payload, "cwd")),
+        transcript=get_str(payload, "transcript_path"),
+        turn_id=_get_name(payload, turn_field),
+        prompt=get_str(payload, "prompt"),
+        source=get_str(payload, "source"),
+        tools=[_parse_tool_call(fields) for fields in tool_calls if fields.get("tool_response") is not None],
     )
 
 
-def output(event: str, answer: HookAnswer) -> str:
-    if answer.to_summariser:  # The client passes this on raw, so it cannot share an output with JSON.
+def _get_name(payload: Json, *path: str) -> str:
+    """Return the id or the name at a path, cut to a length that is safe to store."""
+    return get_str(payload, *path)[:MAX_NAME_LENGTH]
+
+
+def _pick_folder(*candidates: str) -> str:
+    """Return the first candidate that is a folder, or else the current one."""
+    for candidate in candidates:
+        if os.path.isdir(candidate):
+            return candidate
+    return os.curdir
+
+
+def _parse_tool_call(fields: Json) -> ToolCall:
+    return ToolCall(
+        id=get_str(fields, "tool_use_id"),
+        name=get_str(fields, "tool_name"),
+        input=get_object(fields, "tool_input"),
+        result=fields["tool_response"],
+    )
+
+
+def format_answer(event: HookEvent, answer: HookAnswer) -> str:
+    """Return what the hook prints, which is nothing if it has nothing to say."""
+    if answer.to_summariser:  # The client passes this on as it is, so it cannot share an output with JSON.
         return answer.to_summariser
-    specific: Json = {"additionalContext": "\n".join(answer.to_model)} if answer.to_model else {}
-    if answer.result is not None:
-        specific["updatedToolOutput"] = answer.result
-    whole: Json = {"hookSpecificOutput": {"hookEventName": event, **specific}} if specific else {}
-    if answer.to_person:
-        whole["systemMessage"] = "\n".join(answer.to_person)
-    return json.dumps(whole) if whole else ""
+
+    event_fields: Json = {}
+    if answer.to_model:
+        event_fields["additionalContext"] = "\n".join(answer.to_model)
+    if answer.tool_result is not None:
+        event_fields["updatedToolOutput"] = answer.tool_result
+
+    output: Json = {}
+    if event_fields:
+        output["hookSpecificOutput"] = {"hookEventName": event, **event_fields}
+    if answer.to_user:
+        output["systemMessage"] = "\n".join(answer.to_user)
+    return json.dumps(output) if output else ""

@@ -1,214 +1,341 @@
-"""What the model is told of the two walls, and when.
+"""Which notice the model gets about its quota and its context, and in what words.
 
-A notice states a figure and what follows from it, calmly: a shouted order is refused as prompt injection, and
-"stop now" makes an agent drop its work. The figure is a percentage, since a countdown of tokens makes some
-models trim their work. A notice stays in the history, so a level is said once, and so is its end.
+There are two scales, `QuotaLevel` and `ContextLevel`. `Policy` says which level a percentage has reached.
+`decide_quota_notice` and `decide_context_notice` compare that with what the model was last told. They return
+the notice that is due, and what to remember. Nothing here reads or writes a file.
+
+To add a level, put it in its `Literal` below. mypy then points to its threshold, its advice and its colour
+in the statusline. The threshold's setting goes in `store/config.py`.
+
+A notice calmly states a figure and what follows from it. Models refuse a shouted order as prompt injection,
+and "stop now" makes an agent drop its work. The figure is a percentage, because a countdown of tokens makes
+some models trim their work. A notice stays in the history, so each level is said once, and so is its end.
 """
 
 from __future__ import annotations
 
 from tower.core import forecast, merge, quota, text, times
-from tower.core.fast_typing import NamedTuple
+from tower.core.fast_typing import Final, Literal, NamedTuple, assert_never, get_args
 from tower.core.loop_terms import Levels
 from tower.core.quota import FIVE_HOUR, Reading
 from tower.core.session_state import LastNotice
 
+# Lowest first. A session's state stores a level as its rank, which is its position here.
+QuotaLevel = Literal["none", "inform", "caution", "handoff"]
+ContextLevel = Literal["none", "urgent", "critical"]
+QUOTA_LEVELS: tuple[QuotaLevel, ...] = get_args(QuotaLevel)
+CONTEXT_LEVELS: tuple[ContextLevel, ...] = get_args(ContextLevel)
+
+# Who reads a notice: a session's main thread, a subagent, or the main thread of a session of the loop.
+Audience = Literal["main", "subagent", "loop"]
+MAIN: Final = "main"
+
 PREFIX = "[tower]"
-LONGEST = 300
-INFORM, CAUTION, HANDOFF = 1, 2, 3
-URGENT, CRITICAL = 1, 2
-MAIN, SUBAGENT, LOOP = "main", "subagent", "loop"
+MAX_LENGTH = 300
 
-_WEEKLY_STEP = 5
-_NO_ACTION = "No action needed."
-_NO_AGENTS = "Avoid starting new parallel agents."
-_SMALL_STEPS = "Finish this step before starting a large one."
-_SHORT_TASK = "Keep your task short and report back soon."
-_NO_LARGE_STEP = "Start no large step, and report back soon."
-_WRAP_UP = "Finish this step and report back with what you have."
-_WRITE_HANDOFF = "Write a handoff to .tower/notes/ if you have not yet, and carry on."
-_SAVE_NOTES = (
-    "Save notes to .tower/notes/ and carry on, and tell the user that this is a good moment for /compact."
-)
-_END = "Write .tower/handoff.md and .tower/signal, then end this session"
-_STILL_END = "The request to hand off and end stands."
-_STILL_REPORT_BACK = "The request to report back stands."
-
-# The advice at each level, lowest first. A session can skip a level, so each repeats those below it.
-_QUOTA_ADVICE: dict[str, tuple[str, ...]] = {
-    MAIN: (_NO_ACTION, _NO_AGENTS, f"{_NO_AGENTS} {_WRITE_HANDOFF}"),
-    SUBAGENT: (_NO_ACTION, _SHORT_TASK, f"{_SHORT_TASK} {_WRAP_UP}"),
-    LOOP: (_NO_ACTION, _NO_AGENTS, f"{_NO_AGENTS} {_END}; the loop starts the next one when there is room."),
-}
-_CONTEXT_ADVICE: dict[str, tuple[str, ...]] = {
-    MAIN: (_SMALL_STEPS, f"{_SMALL_STEPS} {_SAVE_NOTES}"),
-    SUBAGENT: (_NO_LARGE_STEP, f"{_NO_LARGE_STEP} {_WRAP_UP}"),
-    LOOP: (
-        _SMALL_STEPS,
-        f"{_SMALL_STEPS} {_END}; a fresh one keeps more from your handoff than from a summary.",
-    ),
-}
+_WEEKLY_STEP = 5  # A weekly figure is repeated once for every so many points.
+_NEW_CLIMB_FALL = 10  # After the context falls so many points below a level, that level is news again.
+_END_SESSION = "Write .tower/handoff.md and .tower/signal, then end this session"
+_REPORT_BACK = "Finish this step and report back with what you have."
 
 
 class Policy(NamedTuple):
-    """Who is listening, and from which percentages. A loop's levels replace the highest of each kind."""
+    """Who reads the notices, and the percentage at which each level begins."""
 
-    audience: str
+    audience: Audience
     quota_at: tuple[float, float, float]
     context_at: tuple[float, float]
     forecast: bool = True
-    loop: Levels | None = None
-    to_root: str = ""  # What has to go before a path in the project.
-    asked_to_end: bool = False  # The other wall is at its highest level, and the listener knows.
+    loop_levels: Levels | None = None  # Under the loop, these replace the highest threshold of each scale.
+    path_to_root: str = ""  # What has to go before a path in the project, such as "../".
 
-    def advice(self, table: dict[str, tuple[str, ...]], level: int) -> str:
-        """Return what to do at this level. After a request to end, nothing may contradict it."""
-        levels = table[self.audience]
-        if self.asked_to_end and level < len(levels) and self.audience != MAIN:
-            return _STILL_END if self.audience == LOOP else _STILL_REPORT_BACK
-        if not level:
-            return ""
-        return levels[level - 1].replace(".tower/", f"{self.to_root}.tower/")
+    def quota_level(self, window: str, percent: float) -> QuotaLevel:
+        """Return the highest level that this use of a window has reached."""
+        for level in reversed(QUOTA_LEVELS):
+            if self._reaches_quota_level(level, window, percent):
+                return level
+        return "none"
 
-    def quota_level(self, window: str, percent: float) -> int:
-        level = _level(percent, self.quota_at)
-        if self.loop is None:
-            return level
-        return HANDOFF if self.loop.pause(window, percent) else min(level, CAUTION)
+    def context_level(self, tokens: int, point: int) -> ContextLevel:
+        """Return the highest level that `tokens` has reached, as a share of the compaction point."""
+        percent = 100 * tokens / point
+        for level in reversed(CONTEXT_LEVELS):
+            if self._reaches_context_level(level, percent):
+                return level
+        return "none"
 
-    def context_level(self, tokens: int, point: int) -> int:
-        critical_at = self.loop.context if self.loop else self.context_at[1]
-        return _level(100 * tokens / point, (self.context_at[0], critical_at))
+    def _reaches_quota_level(self, level: QuotaLevel, window: str, percent: float) -> bool:
+        inform_at, caution_at, handoff_at = self.quota_at
+        if level == "none":
+            return True
+        if level == "inform":
+            return percent >= inform_at
+        if level == "caution":
+            # Under the loop, the user's `handoff_at` brings only a caution.
+            return percent >= min(caution_at, handoff_at)
+        if level == "handoff":
+            if self.loop_levels:
+                return self.loop_levels.pause(window, percent)
+            return percent >= handoff_at
+        assert_never(level)
+
+    def _reaches_context_level(self, level: ContextLevel, percent: float) -> bool:
+        urgent_at, critical_at = self.context_at
+        if level == "none":
+            return True
+        if level == "urgent":
+            return percent >= urgent_at
+        if level == "critical":
+            if self.loop_levels:
+                return percent >= self.loop_levels.context
+            return percent >= critical_at
+        assert_never(level)
 
 
 class Notice(NamedTuple):
     line: str
-    news: bool = True  # A new level, which the person sees too.
-    asks_to_write: bool = False
-    counts: str = ""  # For the person alone.
+    is_news: bool = True  # It announces a new level or a reset, so the user sees it too.
+    asks_to_write: bool = False  # It asks for notes or a handoff.
+    token_counts: str = ""  # For the user alone.
 
 
-def _level(percent: float, thresholds: tuple[float, ...]) -> int:
-    return max((level for level, at in enumerate(thresholds, 1) if percent >= at), default=0)
+def quota_rank(level: QuotaLevel) -> int:
+    return QUOTA_LEVELS.index(level)
 
 
-def of_quota(
-    title: str,
-    stored: dict[str, Reading],
-    told: dict[str, LastNotice],
+def context_rank(level: ContextLevel) -> int:
+    return CONTEXT_LEVELS.index(level)
+
+
+# The advice at each level. A session can skip a level, so each level repeats the advice of the one below.
+
+
+def _quota_advice(level: QuotaLevel, audience: Audience) -> str:
+    if level == "none":
+        return ""
+    if level == "inform":
+        return "No action needed."
+    if level == "caution":
+        if audience == "subagent":
+            return "Keep your task short and report back soon."
+        return "Avoid starting new parallel agents."
+    if level == "handoff":
+        requests: dict[Audience, str] = {
+            "main": "Write a handoff to .tower/notes/ if you have not yet, and carry on.",
+            "subagent": _REPORT_BACK,
+            "loop": f"{_END_SESSION}; the loop starts the next one when there is room.",
+        }
+        return f"{_quota_advice('caution', audience)} {requests[audience]}"
+    assert_never(level)
+
+
+def _context_advice(level: ContextLevel, audience: Audience) -> str:
+    if level == "none":
+        return ""
+    if level == "urgent":
+        if audience == "subagent":
+            return "Start no large step, and report back soon."
+        return "Finish this step before starting a large one."
+    if level == "critical":
+        requests: dict[Audience, str] = {
+            "main": (
+                "Save notes to .tower/notes/ and carry on, "
+                "and tell the user that this is a good moment for /compact."
+            ),
+            "subagent": _REPORT_BACK,
+            "loop": f"{_END_SESSION}; a fresh one keeps more from your handoff than from a summary.",
+        }
+        return f"{_context_advice('urgent', audience)} {requests[audience]}"
+    assert_never(level)
+
+
+def _adapt_advice(advice: str, policy: Policy, *, is_overruled: bool) -> str:
+    """Return the advice as this reader needs it, with paths that start from the client's folder.
+
+    Advice is overruled when the other scale has asked the reader to end, since nothing may contradict that.
+    An ordinary main thread is never asked to end.
+    """
+    if is_overruled and policy.audience == "loop":
+        return "The request to hand off and end stands."
+    if is_overruled and policy.audience == "subagent":
+        return "The request to report back stands."
+    return advice.replace(".tower/", f"{policy.path_to_root}.tower/")
+
+
+# The context notice.
+
+
+def decide_context_notice(
+    tokens: int, point: int, last_rank: int, policy: Policy, *, was_asked_to_end: bool = False
+) -> tuple[Notice | None, int]:
+    """Return the notice that is due, and the rank of the highest level announced in this climb.
+
+    A climb ends with a compaction, or when the context falls well below a level, as after /rewind or a
+    change of model. `was_asked_to_end` means that the quota's highest level has been announced.
+    """
+    level_with_margin = policy.context_level(tokens + point * _NEW_CLIMB_FALL // 100, point)
+    announced_rank = min(last_rank, context_rank(level_with_margin))
+    level = policy.context_level(tokens, point)
+    if context_rank(level) <= announced_rank:
+        return None, announced_rank
+
+    asks_to_write = level == "critical"
+    advice = _context_advice(level, policy.audience)
+    advice = _adapt_advice(advice, policy, is_overruled=was_asked_to_end and not asks_to_write)
+    share = quota.percent_text(100 * tokens / point)
+    notice = Notice(
+        line=f"{PREFIX} {level.upper()}: context is at {share} of the compaction point. {advice}",
+        asks_to_write=asks_to_write,
+        token_counts=f"({text.tokens(tokens)} of {text.tokens(point)} tokens)",
+    )
+    return notice, context_rank(level)
+
+
+# The quota notice.
+
+
+def decide_quota_notice(
+    client_title: str,
+    stored_readings: dict[str, Reading],
+    last_notices: dict[str, LastNotice],
     policy: Policy,
     now: float,
     *,
-    prompt: bool,
+    with_prompt: bool,
+    was_asked_to_end: bool = False,
 ) -> tuple[Notice | None, dict[str, LastNotice]]:
-    """The notice that is due with a prompt or in mid-turn, and what the model will then have been told."""
-    readings = quota.current(stored, now)
-    reset = [window for window, last in told.items() if _has_reset(last, readings.get(window), now)]
-    holding = {window: last for window, last in told.items() if window not in reset}
-    high = {
-        window: LastNotice(level, reading.percent, reading.resets_at)
-        for window, reading in readings.items()
-        if (level := policy.quota_level(window, reading.percent))
-    }
-    news = any(window not in holding or it.level > holding[window].level for window, it in high.items())
-    again = prompt and any(_bears_repeating(window, it, holding.get(window)) for window, it in high.items())
-    if not (news or again or (reset and not prompt)):
-        return None, told
+    """Return the notice that is due, and what will then be the last notice of each window.
 
-    level = max((it.level for it in high.values()), default=0)
-    lines = _wordings(title, readings, high, reset, policy, now)
-    line = next((line for line in lines if len(line) <= LONGEST), lines[-1])
-    for window, it in high.items():
-        holding[window] = it._replace(level=max(it.level, holding.get(window, it).level))
-    return Notice(line, news or bool(reset), level == HANDOFF), holding
+    A new level is always announced. A prompt also repeats a high figure, and mid-turn a reset is announced.
+    `was_asked_to_end` means that the context's highest level has been announced.
+    """
+    readings = quota.current(stored_readings, now)
+    reset = [window for window, last in last_notices.items() if _has_reset(last, readings.get(window), now)]
+    standing = {window: last for window, last in last_notices.items() if window not in reset}
+    high = _find_high_windows(readings, policy)
+
+    has_new_level = any(_is_new_level(high[window], standing.get(window)) for window in high)
+    if with_prompt:
+        is_due = any(_bears_repeating(window, high[window], standing.get(window)) for window in high)
+    else:
+        is_due = bool(reset)
+    if not (has_new_level or is_due):
+        return None, last_notices
+
+    level = QUOTA_LEVELS[_highest_rank(high)]
+    asks_to_write = level == "handoff"
+    advice = _quota_advice(level, policy.audience)
+    advice = _adapt_advice(advice, policy, is_overruled=was_asked_to_end and not asks_to_write)
+    notice = Notice(
+        line=_word_quota_notice(client_title, readings, high, reset, advice, policy, now),
+        is_news=has_new_level or bool(reset),
+        asks_to_write=asks_to_write,
+    )
+    return notice, _remember(standing, high)
 
 
-def _wordings(
-    title: str,
-    readings: dict[str, Reading],
-    high: dict[str, LastNotice],
-    reset: list[str],
-    policy: Policy,
-    now: float,
-) -> list[str]:
-    """Return the notice at several lengths, longest first. The advice is whole in each."""
-    level = max((told.level for told in high.values()), default=0)
-    highest = [window for window, told in high.items() if told.level == level]
-    every = quota.with_usual_windows(readings)
+def _find_high_windows(readings: dict[str, Reading], policy: Policy) -> dict[str, LastNotice]:
+    """Return what a notice would now say of each window that has reached a level."""
+    high = {}
+    for window, reading in readings.items():
+        level = policy.quota_level(window, reading.percent)
+        if level != "none":
+            high[window] = LastNotice(quota_rank(level), reading.percent, reading.resets_at)
+    return high
 
-    def wording(preface: str, shown: list[str], in_detail: list[str]) -> str:
-        figures = [
-            _figure(window, readings.get(window), window in in_detail, policy, now) for window in shown
-        ]
-        parts = (
-            PREFIX,
-            preface,
-            f"{title} usage: {', '.join(figures)}.",
-            policy.advice(_QUOTA_ADVICE, level),
-        )
-        return " ".join(filter(None, parts))
 
-    preface = _reset_text(reset)
-    return [
-        wording(preface, every, list(high)),
-        wording(preface, every, highest),
-        wording(preface, every, []),
-        wording("", every, []),
-        wording("", highest[:1] or every, []),
-    ]
+def _highest_rank(high: dict[str, LastNotice]) -> int:
+    return max((present.level for present in high.values()), default=0)
 
 
 def _has_reset(last: LastNotice, reading: Reading | None, now: float) -> bool:
+    """Return whether a window has reset since its last notice, on time or early."""
     if reading is None:
         return last.resets_at is not None and last.resets_at <= now
-    fell = reading.percent <= last.percent - merge.EARLY_RESET
-    return fell or not forecast.same_window(last.resets_at, reading.resets_at)
+    has_fallen = reading.percent <= last.percent - merge.EARLY_RESET
+    return has_fallen or not forecast.same_window(last.resets_at, reading.resets_at)
+
+
+def _is_new_level(present: LastNotice, last: LastNotice | None) -> bool:
+    return last is None or present.level > last.level
 
 
 def _bears_repeating(window: str, present: LastNotice, last: LastNotice | None) -> bool:
-    """The weekly window stays high for days, so it is repeated only as it climbs."""
+    """Return whether a prompt repeats this figure. A weekly one stays high for days, so it has to climb."""
     if window == FIVE_HOUR or last is None:
         return True
     return present.percent // _WEEKLY_STEP > last.percent // _WEEKLY_STEP
 
 
-def _reset_text(reset: list[str]) -> str:
-    if not reset:
+def _remember(standing: dict[str, LastNotice], high: dict[str, LastNotice]) -> dict[str, LastNotice]:
+    """Return the last notices with the present figures. A window keeps its highest level until it resets."""
+    remembered = dict(standing)
+    for window, present in high.items():
+        last = standing.get(window, present)
+        remembered[window] = present._replace(level=max(present.level, last.level))
+    return remembered
+
+
+def _word_quota_notice(
+    client_title: str,
+    readings: dict[str, Reading],
+    high: dict[str, LastNotice],
+    reset: list[str],
+    advice: str,
+    policy: Policy,
+    now: float,
+) -> str:
+    """Return the fullest wording that fits in `MAX_LENGTH`. The advice is whole in every wording."""
+
+    def word(preface: str, shown: list[str], detailed: list[str]) -> str:
+        figures = [
+            _word_figure(window, readings.get(window), policy, now, in_detail=window in detailed)
+            for window in shown
+        ]
+        usage = f"{client_title} usage: {', '.join(figures)}."
+        return " ".join(part for part in (PREFIX, preface, usage, advice) if part)
+
+    all_windows = quota.with_usual_windows(readings)
+    highest = [window for window in high if high[window].level == _highest_rank(high)]
+    reset_preface = _word_reset(reset)
+    longest_first = [
+        (reset_preface, list(high)),
+        (reset_preface, highest),
+        (reset_preface, []),
+        ("", []),
+    ]
+    for preface, detailed in longest_first:
+        line = word(preface, all_windows, detailed)
+        if len(line) <= MAX_LENGTH:
+            return line
+    return word("", shown=highest[:1] or all_windows, detailed=[])
+
+
+def _word_reset(windows: list[str]) -> str:
+    if not windows:
         return ""
-    if sorted(reset) == sorted(quota.WINDOWS):
+    if sorted(windows) == sorted(quota.WINDOWS):
         return "Both windows have reset, so earlier usage notices no longer apply."
-    names = " and ".join(map(quota.label, reset))
-    if len(reset) > 1:
+    names = " and ".join(quota.label(window) for window in windows)
+    if len(windows) > 1:
         return f"The {names} windows have reset, so earlier notices of them no longer apply."
     return f"The {names} window has reset, so earlier notices of it no longer apply."
 
 
-def _figure(window: str, reading: Reading | None, in_detail: bool, policy: Policy, now: float) -> str:
+def _word_figure(window: str, reading: Reading | None, policy: Policy, now: float, *, in_detail: bool) -> str:
+    """Return a window's figure, such as "5-hour 87% (resets 09:12, in 1h12m)"."""
     if reading is None:
         return f"{quota.label(window)} UNKNOWN"
+
     details = []
     if in_detail and reading.resets_at:
-        details.append(
-            f"resets {times.clock(reading.resets_at, now)}, in {times.span(reading.resets_at - now)}"
-        )
+        reset_time = times.clock(reading.resets_at, now)
+        details.append(f"resets {reset_time}, in {times.span(reading.resets_at - now)}")
     if in_detail and policy.forecast and (pace := forecast.phrase(window, reading, now)):
         details.append(pace)
-    if now - reading.seen_at > quota.STALE_AFTER:
-        details.append(f"{times.span(now - reading.seen_at)} old")
+    age = now - reading.seen_at
+    if age > quota.STALE_AFTER:
+        details.append(f"{times.span(age)} old")
+
     figure = f"{quota.label(window)} {quota.percent_text(reading.percent)}"
     return f"{figure} ({'; '.join(details)})" if details else figure
-
-
-def of_context(tokens: int, point: int, told: int, policy: Policy) -> tuple[Notice | None, int]:
-    """The notice that is due, and the level that the model will then have been told in this climb."""
-    level = policy.context_level(tokens, point)
-    # A fall of ten points, as after /rewind or a change of model, starts a new climb too.
-    told = min(told, policy.context_level(tokens + point // 10, point))
-    if level <= told:
-        return None, told
-    advice = policy.advice(_CONTEXT_ADVICE, level)
-    name = "CRITICAL" if level == CRITICAL else "URGENT"
-    share = quota.percent_text(100 * tokens / point)
-    line = f"{PREFIX} {name}: context is at {share} of the compaction point. {advice}"
-    counts = f"({text.tokens(tokens)} of {text.tokens(point)} tokens)"
-    return Notice(line, asks_to_write=level == CRITICAL, counts=counts), level

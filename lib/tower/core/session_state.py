@@ -1,26 +1,29 @@
-"""What Tower remembers of one agent in one session, chiefly so that nothing is said twice."""
+"""What the hooks and the statusline remember of one session or subagent, chiefly to say nothing twice.
+
+`store/sessions.py` keeps it in a file, in the format of `store/state_format.py`.
+"""
 
 from __future__ import annotations
 
 from tower.core.fast_typing import NamedTuple
 from tower.core.merge import StatuslineReport
 
-# Copies of a hook start together. The same occasion any later is a new one.
-_TWINS_WITHIN = 10
+# The copies of a hook start within so many seconds. Any later, the same event key means a new event.
+_COPIES_START_WITHIN = 10
 
 
 class ContextUsage(NamedTuple):
-    """The client's own count of the context."""
+    """The client's own count of the tokens in the context."""
 
     tokens: int
     at: float
     model: str = ""
-    window: int | None = None  # The model's, where the client gives it.
+    window: int | None = None  # The model's context window, if the client gives it.
     client_version: str = ""
 
 
 class SeenPoint(NamedTuple):
-    """A compaction point that the client showed. It holds while the settings give `instead_of`."""
+    """A compaction point that the client showed. It holds for as long as the settings give `instead_of`."""
 
     tokens: int
     instead_of: int
@@ -28,44 +31,78 @@ class SeenPoint(NamedTuple):
 
 
 class LastNotice(NamedTuple):
-    """The last notice about a window."""
+    """What the model was last told about one quota window."""
 
-    level: int
+    level: int  # The rank of a `notices.QuotaLevel`.
     percent: float
     resets_at: float | None
 
 
 class SessionState:
     def __init__(self) -> None:
+        # The session itself.
+        self.model = ""
+        self.loop = ""  # The loop's mark, if the loop started this session.
+        self.compacted_at = 0.0
+        self.refused_at = 0.0  # When the session met the last refusal that was recorded.
+
+        # What the statusline was last given.
         self.report: StatuslineReport | None = None
         self.usage: ContextUsage | None = None
-        self.model = ""
+
+        # What the client has shown of its compaction point.
         self.seen_point: SeenPoint | None = None
         self.read_to = 0  # So many bytes of the transcript have been searched for signs of the point.
-        self.refused_at = 0.0  # When the last refusal that was recorded from this session was met.
-        self.compacted_at = 0.0
-        self.told: dict[str, LastNotice] = {}
-        self.context_level = 0
-        self.rules_owed = False
-        self.loop = ""  # Set in the session that a loop started.
+
+        # The transcript's size when the last wait for a reply timed out.
+        self.stalled_at: int | None = None
+
+        # What the model has been told.
+        self.told: dict[str, LastNotice] = {}  # By quota window.
+        self.context_level = 0  # The rank of the highest `notices.ContextLevel` announced in this climb.
+        self.rules_owed = False  # A compaction ended, and no SessionStart hook delivered the rules.
+
+        # The checksum of the last tool call with its result, and how many times in a row it has come.
         self.last_call = ""
         self.repeats = 0
-        self.stalled_at: int | None = None  # The transcript's size when waiting for it last came to nothing.
+
+        # The latest event, and the jobs that hooks have claimed for it.
         self.event_key = ""
         self.event_at = 0.0
         self.claims: list[str] = []
 
-    def claim(self, occasion: str, what: str, now: float) -> bool:
-        """True for the first of the copies of a hook that run for one occasion."""
-        if occasion != self.event_key or abs(now - self.event_at) > _TWINS_WITHIN:
-            self.event_key, self.event_at, self.claims = occasion, int(now), []
-        if what in self.claims:
+    def copy(self) -> SessionState:
+        """Return a state that can be changed without changing this one."""
+        duplicate = SessionState()
+        duplicate.replace_with(self)
+        return duplicate
+
+    def replace_with(self, other: SessionState) -> None:
+        """Give every field the value that it has in `other`."""
+        vars(self).update(vars(other))
+        self.told = dict(other.told)
+        self.claims = list(other.claims)
+
+    def claim(self, event_key: str, now: float, job: str = "hook") -> bool:
+        """Claim a job for an event, and return whether this is the first claim to it.
+
+        A hook that is wired in several settings files runs several times for one event. Only the copy that
+        claims a job does it.
+        """
+        is_new_event = event_key != self.event_key or abs(now - self.event_at) > _COPIES_START_WITHIN
+        if is_new_event:
+            self.event_key = event_key
+            self.event_at = int(now)
+            self.claims = []
+        if job in self.claims:
             return False
-        self.claims.append(what)
+        self.claims.append(job)
         return True
 
-    def compacted(self, now: float) -> None:
-        """A new climb starts. The transcript will show the old count for a while yet."""
-        self.compacted_at, self.context_level, self.repeats = now, 0, 0
-        if self.loop:  # The request to end has to be made again: the summary may have dropped it.
+    def record_compaction(self, now: float) -> None:
+        """Start a new climb. The time is kept because the transcript shows the old count for a while yet."""
+        self.compacted_at = now
+        self.context_level = 0
+        self.repeats = 0
+        if self.loop:  # The summary may have dropped a request to end, so that has to be made again.
             self.told = {}

@@ -1,174 +1,272 @@
-"""Telling the model of the two walls: the part that the prompt's hook and the tools' hook share."""
+"""UserPromptSubmit and PostToolBatch: the two moments at which a running model can be told something.
+
+`read_tail` and `read_facts` gather what is known of the quota and the context. `decide` turns that into the
+lines for the model: a quota notice, a context notice, a notice about a repeated call, and any rules that are
+owed. The levels and the wording of the first two are in `core/notices.py`.
+"""
 
 from __future__ import annotations
 
-from tower.clients.hook_protocol import TranscriptTail
+from tower.clients.hook_protocol import CompactionPoint, HookAnswer, TranscriptTail
 from tower.core import merge, notices, quota, text
-from tower.core.notices import Notice, Policy
+from tower.core.fast_typing import NamedTuple
+from tower.core.notices import Audience, Notice, Policy
 from tower.core.quota import Reading
 from tower.core.session_state import ContextUsage, SessionState
-from tower.hooks.runner import Hook
+from tower.hooks.invocation import Hook, HookDecision
 from tower.memory import repeats
-from tower.store import sessions, state
+from tower.store import sessions
+from tower.store import state as shared_state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tower.memory.rules import RuleFile
 
 
-def on_prompt(hook: Hook) -> None:
-    seen, call = sight(hook), hook.call
-    with hook.marks() as marks:
-        marks.claim(f"prompt:{call.turn}:{text.checksum(call.prompt)}", "hook", hook.now)
-        marks.repeats = 0
-        tell(hook, marks, seen, prompt=True)
-        owed, marks.rules_owed = marks.rules_owed, False
-    if owed:
-        _pay_rules(hook)
+class NoticeFacts(NamedTuple):
+    """All that `decide` needs from files. None stands for what is unknown, or could not be read."""
+
+    stalled_at: int | None
+    readings: dict[str, Reading] | None  # Of the windows that count for this session's model.
+    usage: ContextUsage | None
+    point: CompactionPoint | None
+    owed_rules: list[RuleFile]
 
 
-def on_tools(hook: Hook) -> None:
-    seen = sight(hook)
-    with hook.marks() as marks:
-        if not hook.locked:  # What cannot be marked as said would be said after every tool.
-            return
-        marks.stalled_at = seen.stalled_at
-        tell(hook, marks, seen, prompt=False)
-        with hook.boundary.around("circles"):
-            _watch_for_circles(hook, marks)
-        owed, marks.rules_owed = marks.rules_owed, False
-    if owed:
-        _pay_rules(hook)
+# Read.
 
 
-def _watch_for_circles(hook: Hook, marks: SessionState) -> None:
-    tools = hook.call.tools
-    first_copy = tools and marks.claim(f"tools:{text.checksum(tools[0].id)}", "hook", hook.now)
-    is_ending = (hook.terms or hook.call.agent) and was_asked_to_end(marks)
-    if first_copy and hook.config.circles_notices and repeats.count(marks, tools) and not is_ending:
-        hook.answer.to_model.append(repeats.NOTICE)
-
-
-def _pay_rules(hook: Hook) -> None:
-    from tower.hooks import session_start
-
-    with hook.boundary.around("rules"):
-        session_start.pay_rules(hook)
-
-
-def policy(hook: Hook) -> Policy:
-    audience = notices.SUBAGENT if hook.call.agent else notices.LOOP if hook.terms else notices.MAIN
-    levels = hook.terms.levels if hook.terms else None
-    return hook.config.policy()._replace(audience=audience, loop=levels, to_root=hook.to_root)
-
-
-def sight(hook: Hook) -> TranscriptTail:
-    """This may wait for the transcript, so it comes before the lock."""
+def read_tail(hook: Hook) -> TranscriptTail:
+    """Return what the end of the transcript shows. This may wait for the latest reply to be written."""
     with hook.boundary.around("context"):
-        marks = sessions.load(hook.call.session, hook.call.agent)
+        state = sessions.load(hook.call.session_id, hook.call.subagent_id)
 
-        def is_news(size: ContextUsage) -> bool:
-            point = hook.client.compaction_point(hook.call, size, marks)
-            return policy(hook).context_level(size.tokens, point) > marks.context_level
+        def brings_notice(usage: ContextUsage) -> bool:
+            return _find_context_rank(hook, usage, state) > state.context_level
 
-        return hook.client.sight(hook.call, marks.stalled_at, is_news)
+        return hook.client.read_tail(hook.call, state.stalled_at, brings_notice)
     return TranscriptTail()
 
 
-def usage(hook: Hook, seen: TranscriptTail, marks: SessionState) -> ContextUsage | None:
-    """The transcript's count or the statusline's, whichever is newer. None from before a compaction."""
-    filed, shown = seen.usage, marks.usage
-    if filed and shown and (shown.at > filed.at or shown.model.partition("[")[0] in filed.model):
-        filed = filed._replace(model=shown.model, window=shown.window)  # Only the statusline sees /model.
-    if filed and (seen.current or not shown or shown.tokens == filed.tokens or shown.at < filed.at):
-        shown = filed
-    if not shown or shown.at <= marks.compacted_at:
-        return None
-    return shown._replace(model=hook.call.model or shown.model, window=hook.call.model_window or shown.window)
-
-
-def tell(hook: Hook, marks: SessionState, seen: TranscriptTail, *, prompt: bool) -> None:
-    """Give the model the notices that are due. A request to end is the last word."""
-    context_asked = marks.context_level == notices.CRITICAL
-    quota_asked = _quota_asked_to_end(marks)
-    due = [
-        _of_quota(hook, marks, seen, prompt=prompt, asked_to_end=context_asked),
-        _of_context(hook, marks, seen, asked_to_end=quota_asked),
-    ]
-    for notice in sorted(filter(None, due), key=lambda notice: notice.asks_to_write):
-        _say(hook, notice)
-
-
-def was_asked_to_end(marks: SessionState) -> bool:
-    return marks.context_level == notices.CRITICAL or _quota_asked_to_end(marks)
-
-
-def _quota_asked_to_end(marks: SessionState) -> bool:
-    return any(told.level == notices.HANDOFF for told in marks.told.values())
-
-
-def _of_quota(
-    hook: Hook, marks: SessionState, seen: TranscriptTail, *, prompt: bool, asked_to_end: bool
-) -> Notice | None:
+def read_facts(hook: Hook, tail: TranscriptTail, state: SessionState) -> NoticeFacts:
+    readings = None
     with hook.boundary.around("quota notices"):
-        readings = quota.for_model(_readings(hook, seen), _model(hook, marks, seen))
-        rules = policy(hook)._replace(asked_to_end=asked_to_end)
-        notice, marks.told = notices.of_quota(
-            hook.client.TITLE, readings, marks.told, rules, hook.now, prompt=prompt
-        )
-        if notice and prompt and not _is_first_copy(hook, marks, readings):
-            return None
-        return _unless_off(hook, hook.config.quota_notices, notice)
-    return None
+        readings = quota.for_model(_read_readings(hook, tail), _pick_model(hook, tail, state))
+
+    usage = _pick_usage(hook, tail, state)
+    point = None
+    if usage:
+        with hook.boundary.around("context notices"):
+            point = hook.client.find_compaction_point(hook.call, usage, state)
+
+    owed_rules = []
+    if state.rules_owed:
+        from tower.hooks import session_start
+
+        with hook.boundary.around("rules"):
+            owed_rules = session_start.read_rules(hook).files
+    return NoticeFacts(tail.stalled_at, readings, usage, point, owed_rules)
 
 
-def _is_first_copy(hook: Hook, marks: SessionState, readings: dict[str, Reading]) -> bool:
-    """A notice is repeated with each prompt, so a hook that is wired twice has to recognise its twin."""
-    figures = str([reading.percent for reading in readings.values()])
-    return marks.claim(marks.event_key, text.checksum(figures), hook.now) or not hook.call.turn
+def is_context_urgent(hook: Hook) -> bool:
+    """Return whether the context has reached any level, whether or not the model has been told yet."""
+    state = sessions.load(hook.call.session_id, hook.call.subagent_id)
+    if state.context_level > 0:
+        return True
+    usage = _pick_usage(hook, read_tail(hook), state)
+    return usage is not None and _find_context_rank(hook, usage, state) > 0
 
 
-def _readings(hook: Hook, seen: TranscriptTail) -> dict[str, Reading]:
-    """Return the account's readings, having stored what the session's own record adds to them."""
-    account = hook.client.account()
-    if not (seen.figures and seen.usage):
-        return state.load().readings(account)
-    with hook.boundary.around("state"), state.editing(hook.now) as current:
-        current.accept(account, seen.figures, seen.usage.at)
-    return merge.accept(state.load().readings(account), seen.figures, seen.usage.at)
+def _find_context_rank(hook: Hook, usage: ContextUsage, state: SessionState) -> int:
+    point = hook.client.find_compaction_point(hook.call, usage, state)
+    return notices.context_rank(_make_policy(hook).context_level(usage.tokens, point.tokens))
 
 
-def _model(hook: Hook, marks: SessionState, seen: TranscriptTail) -> str:
-    """Return the session's model. Between turns the transcript may be behind a change of model."""
-    replied_with = seen.usage.model if seen.usage else ""
-    if hook.call.model or not hook.call.tools:
-        return marks.model or replied_with
-    return replied_with or marks.model
+def _read_readings(hook: Hook, tail: TranscriptTail) -> dict[str, Reading]:
+    """Return the account's stored readings, with any figures from the transcript merged in."""
+    readings = shared_state.load().readings(hook.client.account())
+    if tail.figures and tail.usage:
+        return merge.accept(readings, tail.figures, tail.usage.at)
+    return readings
 
 
-def _of_context(
-    hook: Hook, marks: SessionState, seen: TranscriptTail, *, asked_to_end: bool
-) -> Notice | None:
+def _pick_model(hook: Hook, tail: TranscriptTail, state: SessionState) -> str:
+    """Return the session's model. Between turns, the transcript may not show a change of model yet."""
+    model_of_last_reply = tail.usage.model if tail.usage else ""
+    is_between_turns = not hook.call.tools
+    if hook.call.model or is_between_turns:
+        return state.model or model_of_last_reply
+    return model_of_last_reply or state.model
+
+
+def _pick_usage(hook: Hook, tail: TranscriptTail, state: SessionState) -> ContextUsage | None:
+    """Return the size of the context, or None if it has not been counted since the last compaction."""
+    if tail.usage and state.usage:
+        usage: ContextUsage | None = _reconcile_usage(tail.usage, state.usage, tail.is_current)
+    else:
+        usage = tail.usage or state.usage
+    if usage is None or usage.at <= state.compacted_at:
+        return None
+    return usage._replace(model=hook.call.model or usage.model, window=hook.call.model_window or usage.window)
+
+
+def _reconcile_usage(
+    from_transcript: ContextUsage, from_statusline: ContextUsage, is_transcript_current: bool
+) -> ContextUsage:
+    """Return the newer of the two counts.
+
+    The model and its window come from the statusline where they can, because only it sees /model.
+    """
+    model_without_suffix, _, _ = from_statusline.model.partition("[")  # As in "claude-sonnet-4-6[1m]".
+    if from_statusline.at > from_transcript.at or model_without_suffix in from_transcript.model:
+        from_transcript = from_transcript._replace(model=from_statusline.model, window=from_statusline.window)
+
+    is_same_count = from_statusline.tokens == from_transcript.tokens
+    if is_transcript_current or is_same_count or from_transcript.at > from_statusline.at:
+        return from_transcript
+    return from_statusline
+
+
+# Decide. Each step takes a state, and returns what it has to say together with the next state.
+
+
+def decide(hook: Hook, facts: NoticeFacts, stored: SessionState) -> HookDecision:
+    """Return the lines that are due, and the state that remembers them."""
+    state = _begin_event(hook, facts, stored)
+
+    # A request to end overrules only later notices, so each scale looks at the other's stored level.
+    quota_notice = None
+    with hook.boundary.around("quota notices"):
+        quota_notice, state = _decide_quota(hook, facts, state, _has_context_asked_to_end(stored))
+    context_notice = None
     with hook.boundary.around("context notices"):
-        if counted := usage(hook, seen, marks):
-            point = hook.client.compaction_point(hook.call, counted, marks)
-            rules = policy(hook)._replace(asked_to_end=asked_to_end)
-            notice, marks.context_level = notices.of_context(
-                counted.tokens, point, marks.context_level, rules
-            )
-            return _unless_off(hook, hook.config.context_notices, notice)
-    return None
+        context_notice, state = _decide_context(hook, facts, state, _has_quota_asked_to_end(stored))
+
+    due = [notice for notice in (quota_notice, context_notice) if notice]
+    due.sort(key=lambda notice: notice.asks_to_write)  # A request to write and end comes last.
+    to_model = [notice.line for notice in due]
+
+    if hook.event == "PostToolBatch":
+        with hook.boundary.around("circles"):
+            is_repeating, state = _decide_repeats(hook, state)
+            if is_repeating:
+                to_model.append(repeats.NOTICE)
+
+    if stored.rules_owed:
+        from tower.hooks import session_start
+
+        with hook.boundary.around("rules"):
+            to_model = session_start.add_owed_rules(to_model, facts.owed_rules)
+
+    if hook.call.subagent_id:  # The user sees none of a subagent's notices, and it writes no notes.
+        return HookDecision(HookAnswer(tuple(to_model)), state)
+    to_user = [f"{notice.line} {notice.token_counts}".rstrip() for notice in due if notice.is_news]
+    return HookDecision(
+        HookAnswer(tuple(to_model), tuple(to_user)),
+        state,
+        needs_notes_folder=any(notice.asks_to_write for notice in due),
+    )
 
 
-def _unless_off(hook: Hook, enabled: bool, notice: Notice | None) -> Notice | None:
-    """No switch silences the loop's request to end, since the loop will act on it."""
-    return notice if notice and (enabled or (hook.terms and notice.asks_to_write)) else None
+def _begin_event(hook: Hook, facts: NoticeFacts, stored: SessionState) -> SessionState:
+    """Return the state with what this event changes, whichever notices turn out to be due."""
+    state = stored.copy()
+    state.rules_owed = False  # If they were owed, this hook delivers them.
+    if hook.event == "UserPromptSubmit":
+        state.claim(f"prompt:{hook.call.turn_id}:{text.checksum(hook.call.prompt)}", hook.now)
+        state.repeats = 0
+    else:
+        state.stalled_at = facts.stalled_at
+    return state
 
 
-def _say(hook: Hook, notice: Notice) -> None:
-    hook.answer.to_model.append(notice.line)
-    if hook.call.agent:
-        return
-    if notice.news:
-        hook.answer.to_person.append(f"{notice.line} {notice.counts}".rstrip())
-    if notice.asks_to_write:
-        from tower.project import folder
+def _decide_quota(
+    hook: Hook, facts: NoticeFacts, before: SessionState, was_asked_to_end: bool
+) -> tuple[Notice | None, SessionState]:
+    if facts.readings is None:
+        return None, before
+    with_prompt = hook.event == "UserPromptSubmit"
+    state = before.copy()
+    notice, state.told = notices.decide_quota_notice(
+        hook.client.TITLE,
+        facts.readings,
+        before.told,
+        _make_policy(hook),
+        hook.now,
+        with_prompt=with_prompt,
+        was_asked_to_end=was_asked_to_end,
+    )
+    if notice and with_prompt:
+        # Every prompt repeats the notice, so a hook that is wired twice would say it twice. Without a turn
+        # id, a second copy cannot be told from a second prompt.
+        percents = [reading.percent for reading in facts.readings.values()]
+        is_first_copy = state.claim(state.event_key, hook.now, job=text.checksum(str(percents)))
+        if hook.call.turn_id and not is_first_copy:
+            return None, state
+    return _apply_switch(hook, notice, is_on=hook.config.quota_notices), state
 
-        with hook.boundary.around("notes"):
-            folder.prepare(hook.project)
+
+def _decide_context(
+    hook: Hook, facts: NoticeFacts, before: SessionState, was_asked_to_end: bool
+) -> tuple[Notice | None, SessionState]:
+    if facts.usage is None or facts.point is None:
+        return None, before
+    state = before.copy()
+    state.seen_point = facts.point.seen_point
+    state.read_to = facts.point.read_to
+    notice, state.context_level = notices.decide_context_notice(
+        facts.usage.tokens,
+        facts.point.tokens,
+        before.context_level,
+        _make_policy(hook),
+        was_asked_to_end=was_asked_to_end,
+    )
+    return _apply_switch(hook, notice, is_on=hook.config.context_notices), state
+
+
+def _decide_repeats(hook: Hook, before: SessionState) -> tuple[bool, SessionState]:
+    """Return whether to tell the model that it keeps repeating a call, and the next state."""
+    tools = hook.call.tools
+    if not tools:
+        return False, before
+    state = before.copy()
+    is_first_copy = state.claim(f"tools:{text.checksum(tools[0].id)}", hook.now)
+    if not is_first_copy or not hook.config.circles_notices:
+        return False, state
+
+    is_repeating = repeats.count(state, tools)
+    # The advice to try another approach would contradict a request to end.
+    is_at_highest_level = _has_context_asked_to_end(state) or _has_quota_asked_to_end(state)
+    is_ending = is_at_highest_level and _find_audience(hook) != "main"
+    return is_repeating and not is_ending, state
+
+
+def _apply_switch(hook: Hook, notice: Notice | None, *, is_on: bool) -> Notice | None:
+    """Return the notice, unless its setting is off. The loop acts on its request to end, so that stays."""
+    if notice and hook.loop_terms and notice.asks_to_write:
+        return notice
+    return notice if is_on else None
+
+
+def _has_context_asked_to_end(state: SessionState) -> bool:
+    return state.context_level == notices.context_rank("critical")
+
+
+def _has_quota_asked_to_end(state: SessionState) -> bool:
+    return any(last.level == notices.quota_rank("handoff") for last in state.told.values())
+
+
+def _make_policy(hook: Hook) -> Policy:
+    return hook.config.policy()._replace(
+        audience=_find_audience(hook),
+        loop_levels=hook.loop_terms.levels if hook.loop_terms else None,
+        path_to_root=hook.path_to_root,
+    )
+
+
+def _find_audience(hook: Hook) -> Audience:
+    if hook.call.subagent_id:
+        return "subagent"
+    if hook.loop_terms:
+        return "loop"
+    return "main"

@@ -1,108 +1,183 @@
-"""SessionStart and SubagentStart: the rules, and after a compaction the recap.
+"""SessionStart and SubagentStart: give the model its rules, and after a compaction a recap.
 
-The hook is wired several times, and its argument says which output this run gives: a part of the rules, or
-the recap. With no argument it gives what fits in one.
+The recap holds what a summary tends to drop: the user's own words, the names of the notes that the model
+saved, and a pointer to `tower search`.
+
+One output is too small for all of that, so the hook is wired several times. Its argument, `Hook.part`, says
+which output a run gives: a numbered part of the rules, or the recap. With no argument, it gives what fits.
 """
 
 from __future__ import annotations
 
 import os
 
-from tower.clients.hook_protocol import COMPACT, OUTPUT_LIMIT, RECAP, WITH_HISTORY
+from tower.clients.hook_protocol import OUTPUT_LIMIT, RECAP, HookAnswer
 from tower.core import loop_terms, text
 from tower.core.notices import PREFIX
-from tower.hooks.runner import Hook
+from tower.core.session_state import SessionState
+from tower.hooks.invocation import Hook, HookDecision
 from tower.memory import rules, user_quotes
 from tower.project import folder
 
-FRESH = f"{PREFIX} The conversation was just compacted, so any earlier context warning no longer applies."
-_SEARCH = "Everything that the summary dropped can be found again: run `tower search WORDS` in the shell."
-_MOST_NOTES = 10
+AFTER_COMPACTION = "start:compact"  # The event key of a start that follows a compaction.
+
+_JUST_COMPACTED = (
+    f"{PREFIX} The conversation was just compacted, so any earlier context warning no longer applies."
+)
+_SEARCH_OFFER = (
+    "Everything that the summary dropped can be found again: run `tower search WORDS` in the shell."
+)
+_MAX_NOTES_NAMED = 10
+_MAX_NOTE_NAME_LENGTH = 80
+_MAX_SOURCE_LENGTH = 20
 
 
-def compose(hook: Hook) -> str:
-    """Empty at any other start, which is still the moment to make search reachable."""
-    searchable = False
-    with hook.boundary.around("search"):
-        wanted = hook.config.search_offer
-        searchable = wanted and hook.client.offer_search(hook.call.folder, hook.terms is not None)
-    if hook.call.source != COMPACT:
-        return ""
-    said = [FRESH, _SEARCH if searchable else ""]
-    if not hook.call.agent:
-        with hook.boundary.around("the user's words"):
-            said += _from_the_past(hook)
-    return "\n".join(filter(None, said))
+def read_briefing(hook: Hook) -> HookAnswer:
+    """Return what this run has to say, unless `decide` finds that it has been said already."""
+    recap = ""
+    if hook.part in (RECAP, None):
+        can_search = _offer_search(hook)  # Every start is a moment to put search within reach.
+        if hook.call.follows_compaction:
+            recap = _read_recap(hook, can_search)
 
-
-def _from_the_past(hook: Hook) -> list[str]:
-    record, unclaimed, saved = user_quotes.Record(), _notes(hook.project), []
-    for past in hook.client.past(hook.call, folder.NOTES):
-        if past.typed:
-            first, *notes = loop_terms.users_words(past.text) or [""]
-            record.add(first, past.place, past.rewinds)
-            for note in notes:
-                record.add(note)
-        else:
-            saved += [name for name in unclaimed if f"/{name}" in past.text or f" {name}" in past.text]
-            unclaimed -= set(saved)
-    names = ", ".join(
-        f"{hook.to_root}{folder.NOTES}/{text.one_line(name, 80)}" for name in saved[-_MOST_NOTES:]
-    )
-    return [
-        f"Notes that you saved in this session: {names}" if saved else "",
-        record.quote() if hook.config.compaction_quote_user else "",
-    ]
-
-
-def _notes(project: str) -> set[str]:
-    top = os.path.join(project, folder.NOTES)
-    walk = () if os.path.islink(top) else os.walk(top)
-    return {os.path.relpath(os.path.join(inner, name), top) for inner, _, names in walk for name in names}
-
-
-AFTER_COMPACTION = f"start:{COMPACT}"
-
-
-def on_start(hook: Hook) -> None:
-    compacted, said = hook.call.source == COMPACT, ""
-    if hook.argument in (RECAP, None):
-        said = compose(hook)
-    if hook.argument != RECAP and hook.call.source not in WITH_HISTORY:
+    rules_text = ""
+    warnings: tuple[str, ...] = ()
+    if hook.part != RECAP and not hook.call.keeps_history:
         with hook.boundary.around("rules"):
-            said = "\n".join(filter(None, (said, _rules(hook, OUTPUT_LIMIT - text.units(said) - 1))))
-    with hook.marks() as marks:
-        occasion = f"start:{hook.call.source[:20]}"
-        if marks.claim(occasion, "hook", hook.now) and compacted:
-            marks.compacted(hook.now)
-        if hook.call.source in WITH_HISTORY:  # A new process, which may have other flags.
-            marks.seen_point = None
-        marks.rules_owed &= hook.call.source in WITH_HISTORY
-        in_prompt = hook.terms and hook.client.RULES_IN_PROMPT and not compacted
-        if not said or in_prompt or not marks.claim(occasion, text.checksum(said), hook.now):
-            return
-    hook.answer.to_model.append(said)
+            found = read_rules(hook)
+            warnings = _warn_of_skipped_files(hook, found)
+            rules_text = _pick_part(found.files, hook.part, _room_after(recap))
+
+    return HookAnswer(to_model=tuple(piece for piece in (recap, rules_text) if piece), to_user=warnings)
 
 
-def pay_rules(hook: Hook) -> None:
-    """For a set-up without SessionStart: what that would have said, within one output."""
-    hook.answer.to_model.insert(0, FRESH)
-    room = OUTPUT_LIMIT - text.units("\n".join(hook.answer.to_model)) - 1
-    if said := rules.in_one(_gather(hook).files, room):
-        hook.answer.to_model.append(said)
+def decide(hook: Hook, briefing: HookAnswer, stored: SessionState) -> HookDecision:
+    """Return the briefing, unless the model has it already, and the state of the session as it starts."""
+    call = hook.call
+    event_key = f"start:{call.source[:_MAX_SOURCE_LENGTH]}"
+    state = stored.copy()
+
+    is_first_run = state.claim(event_key, hook.now)
+    if is_first_run and call.follows_compaction:
+        state.record_compaction(hook.now)
+    if call.keeps_history:
+        state.seen_point = None  # This is a new process, which may have other flags.
+    else:
+        state.rules_owed = False
+
+    has_rules_in_prompt = hook.loop_terms is not None and hook.client.LOOP_PROMPT_HAS_RULES
+    is_needed = call.follows_compaction or not has_rules_in_prompt
+    if briefing.to_model and is_needed:
+        is_first_copy = state.claim(event_key, hook.now, job=text.checksum("\n".join(briefing.to_model)))
+        if is_first_copy:
+            return HookDecision(briefing, state)
+    return HookDecision(briefing._replace(to_model=()), state)
 
 
-def _rules(hook: Hook, room: int) -> str:
-    files, skipped = _gather(hook)
-    if hook.reports and not hook.call.agent:
-        alarms = (f"{PREFIX} Skipped {it.name}: {it.why}." for it in skipped if it.alarming)
-        hook.answer.to_person += map(text.one_line, alarms)
-    if hook.argument is None:
+# The rules.
+
+
+def read_rules(hook: Hook) -> rules.Rules:
+    """Return the rule files for this session or subagent, without those that the client loads itself."""
+    loaded_by_client = []
+    if hook.call.client_loads_rules:
+        loaded_by_client = hook.client.own_rules(hook.project, hook.call.folder)
+    return rules.gather(hook.project, loaded_by_client, hook.config, subagent=bool(hook.call.subagent_id))
+
+
+def add_owed_rules(lines: list[str], files: list[rules.RuleFile]) -> list[str]:
+    """Return another hook's lines with as many rules as fit, for a set-up that does not wire SessionStart."""
+    lines = [_JUST_COMPACTED, *lines]
+    rules_text = rules.in_one(files, _room_after("\n".join(lines)))
+    if rules_text:
+        lines.append(rules_text)
+    return lines
+
+
+def _room_after(said: str) -> int:
+    """Return how many units are left in an output after this text and a line break."""
+    return OUTPUT_LIMIT - text.units(said) - len("\n")
+
+
+def _pick_part(files: list[rules.RuleFile], part: str | None, room: int) -> str:
+    """Return a numbered part of the rules. With no number, return as much as fits in `room`."""
+    if part is None:
         return rules.in_one(files, room)
-    parts = {str(number): part for number, part in enumerate(rules.in_parts(files).parts, 1)}
-    return parts.get(hook.argument, "")
+    for number, part_text in enumerate(rules.in_parts(files).parts, start=1):
+        if str(number) == part:
+            return part_text
+    return ""
 
 
-def _gather(hook: Hook) -> rules.Rules:
-    loaded = [] if hook.call.bare else hook.client.own_rules(hook.project, hook.call.folder)
-    return rules.gather(hook.project, loaded, hook.config, subagent=bool(hook.call.agent))
+def _warn_of_skipped_files(hook: Hook, found: rules.Rules) -> tuple[str, ...]:
+    if not hook.warns_user or hook.call.subagent_id:
+        return ()
+    alarming = [file for file in found.skipped if file.alarming]
+    return tuple(text.one_line(f"{PREFIX} Skipped {file.name}: {file.why}.") for file in alarming)
+
+
+# The recap.
+
+
+def _offer_search(hook: Hook) -> bool:
+    """Put `tower search` within the model's reach, if that is wanted. Return whether the model can run it."""
+    with hook.boundary.around("search"):
+        if hook.config.search_offer:
+            return hook.client.offer_search(hook.call.folder, under_loop=hook.loop_terms is not None)
+    return False
+
+
+def _read_recap(hook: Hook, can_search: bool) -> str:
+    lines = [_JUST_COMPACTED]
+    if can_search:
+        lines.append(_SEARCH_OFFER)
+    if not hook.call.subagent_id:
+        with hook.boundary.around("the user's words"):
+            lines += _recall_notes_and_prompts(hook)
+    return "\n".join(lines)
+
+
+def _recall_notes_and_prompts(hook: Hook) -> list[str]:
+    """Return the recap's lines about the notes that this session saved, and about what the user typed.
+
+    Both come from one pass over the transcript, which can be very long.
+    """
+    quotes = user_quotes.Record()
+    other_notes = _list_notes(hook.project)
+    saved_notes: list[str] = []
+    for past in hook.client.read_past(hook.call, mentioning=folder.NOTES):
+        if past.typed:
+            # A prompt of the loop's holds the task and then the user's notes. Any other prompt is one piece.
+            prompt, *user_notes = loop_terms.users_words(past.text) or [""]
+            quotes.add(prompt, past.place, past.rewinds)
+            for user_note in user_notes:
+                quotes.add(user_note)
+        else:
+            named = [name for name in other_notes if f"/{name}" in past.text or f" {name}" in past.text]
+            saved_notes += named
+            other_notes.difference_update(named)
+
+    lines = []
+    if saved_notes:
+        lines.append(_name_notes(saved_notes, hook.path_to_root))
+    if hook.config.compaction_quote_user and (quoted := quotes.quote()):
+        lines.append(quoted)
+    return lines
+
+
+def _list_notes(project: str) -> set[str]:
+    """Return the paths of the files in the notes folder, relative to it. A link is not followed."""
+    notes_folder = os.path.join(project, folder.NOTES)
+    if os.path.islink(notes_folder):
+        return set()
+    paths = set()
+    for parent, _, names in os.walk(notes_folder):
+        for name in names:
+            paths.add(os.path.relpath(os.path.join(parent, name), notes_folder))
+    return paths
+
+
+def _name_notes(names: list[str], path_to_root: str) -> str:
+    latest = names[-_MAX_NOTES_NAMED:]
+    paths = [f"{path_to_root}{folder.NOTES}/{text.one_line(name, _MAX_NOTE_NAME_LENGTH)}" for name in latest]
+    return f"Notes that you saved in this session: {', '.join(paths)}"

@@ -1,36 +1,57 @@
-"""PostToolUse: evicting a long result before it enters the history."""
+"""PostToolUse: evict a long result before it enters the history. Only Claude Code lets a hook do that.
+
+This runs after most tool calls, and most results are short. So what only a long result needs is read, and
+imported, only for a long result. The preview itself is made in `memory/eviction.py`.
+"""
 
 from __future__ import annotations
 
 import os
 
 from tower.clients.claude import home, tool_output
-from tower.hooks.runner import Hook
+from tower.clients.hook_protocol import HookAnswer
+from tower.hooks.invocation import Hook
 
 
-def on_result(hook: Hook) -> None:
-    output = next(map(tool_output.of, hook.call.tools), None)
-    if output is None or not hook.config.eviction_enabled or not os.path.isabs(hook.call.transcript):
-        return
-    size = os.path.getsize(output.saved_in) if output.saved_in else len(output.text)
-    too_long = output.command is not None and size > hook.config.eviction_bash_over
-    if too_long or (size > hook.config.eviction_urgent_over and _is_urgent(hook)):
-        from tower.memory import eviction
-
-        if not eviction.asks_to_read(output.command or ""):
-            path = output.saved_in or eviction.save(output.text, home.tool_results(hook.call.transcript))
-            hook.answer.result = output.replaced(eviction.preview(path))
+def read_output(hook: Hook) -> tool_output.Output | None:
+    """Return the text of the tool's result, or None for a kind of result that is never evicted."""
+    if not hook.call.tools:
+        return None
+    return tool_output.of(hook.call.tools[0])
 
 
-def _is_urgent(hook: Hook) -> bool:
-    from tower.hooks import notices
-    from tower.store import sessions
-
-    marks = sessions.load(hook.call.session, hook.call.agent)
-    if marks.context_level:
-        return True
-    usage = notices.usage(hook, notices.sight(hook), marks)
-    if usage is None:
+def should_evict(hook: Hook, output: tool_output.Output) -> bool:
+    has_place_to_save = os.path.isabs(hook.call.transcript)  # Results are saved beside the transcript.
+    if not hook.config.eviction_enabled or not has_place_to_save or not _is_too_long(hook, output):
         return False
-    point = hook.client.compaction_point(hook.call, usage, marks)
-    return notices.policy(hook).context_level(usage.tokens, point) > 0
+    from tower.memory import eviction
+
+    return not eviction.asks_to_read(output.command or "")
+
+
+def _is_too_long(hook: Hook, output: tool_output.Output) -> bool:
+    """Return whether the output is over the shell's limit, or over the lower one for an urgent context."""
+    size = os.path.getsize(output.saved_in) if output.saved_in else len(output.text)
+    is_from_shell = output.command is not None
+    if is_from_shell and size > hook.config.eviction_bash_over:
+        return True
+    if size <= hook.config.eviction_urgent_over:
+        return False
+    from tower.hooks import notices
+
+    return notices.is_context_urgent(hook)
+
+
+def save(hook: Hook, output: tool_output.Output) -> str:
+    """Return the path of a file that holds the whole output. The client may have saved one already."""
+    from tower.memory import eviction
+
+    if output.saved_in:
+        return output.saved_in
+    return eviction.save(output.text, home.tool_results(hook.call.transcript))
+
+
+def answer_with_preview(output: tool_output.Output, path: str) -> HookAnswer:
+    from tower.memory import eviction
+
+    return HookAnswer(tool_result=output.replaced(eviction.preview(path)))

@@ -1,4 +1,7 @@
-"""Claude Code as a `hook_call.Client`. What is not needed with every message is imported when it is used."""
+"""Claude Code as a `hook_protocol.HookClient`.
+
+What is not needed with every message is imported where it is used, to keep the hooks quick.
+"""
 
 from __future__ import annotations
 
@@ -7,68 +10,82 @@ from collections.abc import Callable, Iterator
 
 from tower.clients import hook_protocol
 from tower.clients.claude import compaction, home, models, seen_point, settings, transcript
-from tower.clients.hook_protocol import HookCall, Past, TranscriptTail
-from tower.core.json_fields import (
-    Json,
-    as_object,
-    get_count,
-    get_list,
-    get_str,
-)
+from tower.clients.hook_protocol import MAX_NAME_LENGTH, CompactionPoint, HookCall, Past, TranscriptTail
+from tower.core.json_fields import Json, get_count, get_objects, get_str
 from tower.core.session_state import ContextUsage, SessionState
 from tower.store import sessions
 
-NAME, TITLE = home.NAME, home.TITLE
-RULES_IN_PROMPT = False
+NAME = home.NAME
+TITLE = home.TITLE
+LOOP_PROMPT_HAS_RULES = False
 account = home.account
 
+_SUBAGENTS_WITHOUT_RULES = ("Explore", "Plan")
 
-def read(payload: Json) -> HookCall:
-    tools = [as_object(it) for it in get_list(payload, "tool_calls")] or [payload]
-    call = hook_protocol.read(payload, os.environ.get("CLAUDE_PROJECT_DIR", ""), "prompt_id", tools)
+
+def parse_call(payload: Json) -> HookCall:
+    call = hook_protocol.parse_call(
+        payload,
+        turn_field="prompt_id",
+        # PostToolBatch lists its calls. PostToolUse has the fields of its one call at the top level.
+        tool_calls=get_objects(payload, "tool_calls") or [payload],
+        started_in=os.environ.get("CLAUDE_PROJECT_DIR", ""),
+    )
     return call._replace(
-        bare=payload.get("agent_type") in ("Explore", "Plan"),
-        model=get_str(payload, "model")[:100],
-        model_window=get_count(payload.get("context_window"), "context_window_size") or None,
+        client_loads_rules=get_str(payload, "agent_type") not in _SUBAGENTS_WITHOUT_RULES,
+        model=get_str(payload, "model")[:MAX_NAME_LENGTH],
+        model_window=get_count(payload, "context_window", "context_window_size") or None,
     )
 
 
-def sight(call: HookCall, stalled_at: int | None, is_news: Callable[[ContextUsage], bool]) -> TranscriptTail:
-    if _need_not_wait(call, is_news):
-        tail = transcript.tail(transcript.path_of(call.transcript, call.agent), main=not call.agent)
-        return TranscriptTail(tail.usage, current=False)
+def read_tail(
+    call: HookCall, stalled_at: int | None, brings_notice: Callable[[ContextUsage], bool]
+) -> TranscriptTail:
+    if not _is_reply_worth_waiting_for(call, brings_notice):
+        last_reply = transcript.tail(_own_transcript(call), main=not call.subagent_id)
+        return TranscriptTail(last_reply.usage, is_current=False)
+
     tool_ids = [tool.id for tool in call.tools]
-    tail, stalled_at = transcript.wait_for_reply(call.transcript, call.agent, tool_ids, stalled_at)
-    return TranscriptTail(tail.usage, current=stalled_at is None, stalled_at=stalled_at)
+    last_reply, stalled_at = transcript.wait_for_reply(
+        call.transcript, call.subagent_id, tool_ids, stalled_at
+    )
+    return TranscriptTail(last_reply.usage, is_current=stalled_at is None, stalled_at=stalled_at)
 
 
-def _need_not_wait(call: HookCall, is_news: Callable[[ContextUsage], bool]) -> bool:
-    """Return whether the reply that called these tools is sure to bring no notice.
+def _is_reply_worth_waiting_for(call: HookCall, brings_notice: Callable[[ContextUsage], bool]) -> bool:
+    """Return False only if the reply that called these tools is sure to bring no notice.
 
-    Waiting for it is most of what Tower adds to a quick tool. After a shell call, little of the wait is left.
+    The wait is most of what Tower adds to a quick tool. After a shell call little of it is left, so there
+    the check would save nothing.
     """
     if not call.tools or any(tool.name == "Bash" for tool in call.tools):
-        return False
-    bound = transcript.next_reply_at_most(
-        transcript.path_of(call.transcript, call.agent), main=not call.agent
-    )
-    if bound is None or models.family(bound.model) != models.family(call.model or bound.model):
-        return False
-    return not is_news(bound._replace(window=call.model_window))
+        return True
+    largest = transcript.next_reply_at_most(_own_transcript(call), main=not call.subagent_id)
+    if largest is None:
+        return True
+    if call.model and models.family(call.model) != models.family(largest.model):
+        return True
+    return brings_notice(largest._replace(window=call.model_window))
 
 
-def compaction_point(call: HookCall, usage: ContextUsage, marks: SessionState) -> int:
+def find_compaction_point(call: HookCall, usage: ContextUsage, state: SessionState) -> CompactionPoint:
+    """Return the point that the settings give, corrected by what the client has shown in this session."""
     expected = compaction.point(usage, settings.layers(call.folder), os.environ)
-    path = transcript.path_of(call.transcript, call.agent)
-    size = transcript.size_of(path)
-    if marks.read_to:  # What was there before the first hook may be from other settings.
-        for record in transcript.signs_of_point(path, marks.read_to):
-            marks.seen_point = seen_point.after_record(marks.seen_point, expected, record, os.environ)
-    marks.read_to = size
-    point = seen_point.in_force(marks.seen_point, expected)
-    if call.agent:  # Only the main thread has a statusline, and a window that it raised is its own.
-        point = min(point, seen_point.in_force(sessions.load(call.session).seen_point, expected))
-    return point
+    path = _own_transcript(call)
+    transcript_size = transcript.size_of(path)
+
+    correction = state.seen_point
+    if state.read_to:  # What the transcript held before the first hook may come from other settings.
+        for record in transcript.signs_of_point(path, state.read_to):
+            correction = seen_point.after_record(correction, expected, record, os.environ)
+    tokens = seen_point.in_force(correction, expected)
+
+    if call.subagent_id:
+        # Only the main thread has a statusline, so a subagent takes a lower point from it. It takes no
+        # higher one, because a window that the client raised is the main thread's own.
+        main_correction = sessions.load(call.session_id).seen_point
+        tokens = min(tokens, seen_point.in_force(main_correction, expected))
+    return CompactionPoint(tokens, correction, read_to=transcript_size)
 
 
 def own_rules(project: str, folder: str) -> list[str]:
@@ -77,14 +94,20 @@ def own_rules(project: str, folder: str) -> list[str]:
     return rule_files.loaded(folder)
 
 
-def past(call: HookCall, mentioning: str) -> Iterator[Past]:
+def read_past(call: HookCall, mentioning: str) -> Iterator[Past]:
     from tower.clients.claude import user_prompts
 
     return user_prompts.past(call.transcript, mentioning)
 
 
-def offer_search(folder: str, under_loop: bool) -> bool:
+def offer_search(folder: str, *, under_loop: bool) -> bool:
     from tower.clients.claude import permissions, shell
 
-    allowed = under_loop or permissions.lets_run("tower search words", settings.layers(folder))
-    return shell.reach_tower() and allowed
+    is_allowed = under_loop or permissions.lets_run("tower search words", settings.layers(folder))
+    is_reachable = shell.reach_tower()
+    return is_allowed and is_reachable
+
+
+def _own_transcript(call: HookCall) -> str:
+    """Return the transcript of the main thread or the subagent that the hook runs for."""
+    return transcript.path_of(call.transcript, call.subagent_id)

@@ -7,72 +7,100 @@ import os
 from tower.clients.claude import compaction
 from tower.core import quota, times
 from tower.core.fast_typing import NamedTuple
-from tower.core.json_fields import (
-    Json,
-    get_count,
-    get_number,
-    get_object,
-    get_str,
-)
+from tower.core.json_fields import Json, get_count, get_number, get_object, get_str, get_value
 from tower.core.merge import StatuslineReport
+from tower.core.quota import Figure
 from tower.core.session_state import ContextUsage
 
-ENTERED_AGAIN = "TOWER_AGAIN"  # Set when a statusline that Tower wraps has called the wrapper in turn.
-_CACHE_LIVES = {"5m": 5 * times.MINUTE, "1h": times.HOUR}
+# This variable is set when a statusline that Tower wraps has called Tower's wrapper in turn.
+ENTERED_AGAIN = "TOWER_AGAIN"
+
+_CACHE_LIFETIMES = {"5m": 5 * times.MINUTE, "1h": times.HOUR}
+_EXPIRY_ROUNDING = 1  # The client rounds the prompt cache's expiry up to a whole second.
+_MAX_NAME_LENGTH = 100
+_MAX_VERSION_LENGTH = 40
 
 
 class StatuslineInput(NamedTuple):
-    session: str
-    folder: str
-    model: str  # For a person to read.
+    session_id: str
+    folder: str  # Where the client started.
+    transcript: str
+    model_id: str
+    model_name: str  # For the user to read.
     report: StatuslineReport
     usage: ContextUsage | None  # None before the first reply, and just after a compaction.
-    model_id: str = ""
-    context_percent: float | None = None  # The client's own figure.
-    transcript: str = ""
+    context_percent: float | None  # The client's own figure.
 
 
-def read(payload: Json, now: float) -> StatuslineInput:
-    limits, model = get_object(payload, "rate_limits"), get_object(payload, "model")
-    windows = ((window, get_object(limits, window)) for window in quota.WINDOWS)
-    figures = {
-        window: figure
-        for window, it in windows
-        if (figure := quota.figure(it.get("used_percentage"), it.get("resets_at")))
-    }
-    started_in = get_str(payload.get("workspace"), "project_dir")
-    folders = (os.environ.get("CLAUDE_PROJECT_DIR", ""), started_in, get_str(payload, "cwd"))
-    api_ms = get_count(payload.get("cost"), "total_api_duration_ms")
-    process = os.environ.get("CLAUDE_PID", "")
-    model_id = get_str(model, "id")[:100]
-    context = get_object(payload, "context_window")
+def parse_input(payload: Json, now: float) -> StatuslineInput:
+    model_id = get_str(payload, "model", "id")[:_MAX_NAME_LENGTH]
     return StatuslineInput(
-        session=get_str(payload, "session_id")[:100],
-        folder=next(filter(os.path.isdir, folders), "."),
-        model=get_str(model, "display_name") or model_id,
-        report=StatuslineReport(
-            api_ms, figures, int(process) if process.isdecimal() else 0, _last_request(payload)
-        ),
-        usage=_usage(context, model_id, get_str(payload, "version")[:40], now),
-        model_id=model_id,
-        context_percent=get_number(context, "used_percentage"),
+        session_id=get_str(payload, "session_id")[:_MAX_NAME_LENGTH],
+        folder=_find_start_folder(payload),
         transcript=get_str(payload, "transcript_path"),
+        model_id=model_id,
+        model_name=get_str(payload, "model", "display_name") or model_id,
+        report=_parse_report(payload),
+        usage=_parse_usage(payload, model_id, now),
+        context_percent=get_number(payload, "context_window", "used_percentage"),
     )
 
 
-def _last_request(payload: Json) -> float:
-    """Return a moment just before the main thread's last request began, or 0.
+def _find_start_folder(payload: Json) -> str:
+    candidates = (
+        os.environ.get("CLAUDE_PROJECT_DIR", ""),
+        get_str(payload, "workspace", "project_dir"),
+        get_str(payload, "cwd"),
+    )
+    for candidate in candidates:
+        if os.path.isdir(candidate):
+            return candidate
+    return os.curdir
 
-    Each request renews the prompt cache, whose expiry the client rounds up to a second.
+
+def _parse_report(payload: Json) -> StatuslineReport:
+    process_id = os.environ.get("CLAUDE_PID", "")
+    return StatuslineReport(
+        api_ms=get_count(payload, "cost", "total_api_duration_ms"),
+        figures=_parse_figures(payload),
+        process=int(process_id) if process_id.isdecimal() else 0,
+        asked_at=_estimate_last_request(payload),
+    )
+
+
+def _parse_figures(payload: Json) -> dict[str, Figure]:
+    figures = {}
+    for window in quota.WINDOWS:
+        limit = get_object(payload, "rate_limits", window)
+        figure = quota.figure(limit.get("used_percentage"), limit.get("resets_at"))
+        if figure:
+            figures[window] = figure
+    return figures
+
+
+def _estimate_last_request(payload: Json) -> float:
+    """Return a moment just before the main thread's last request began, or 0 if that is unknown.
+
+    Each request renews the prompt cache, so the cache's expiry dates the request.
     """
-    cache = get_object(payload, "prompt_cache")
-    expires_at = times.moment(cache.get("expires_at"))
-    life = _CACHE_LIVES.get(get_str(cache, "ttl"))
-    return expires_at - life - 1 if expires_at and life else 0
+    expires_at = times.moment(get_value(payload, "prompt_cache", "expires_at"))
+    lifetime = _CACHE_LIFETIMES.get(get_str(payload, "prompt_cache", "ttl"))
+    if not expires_at or not lifetime:
+        return 0
+    return expires_at - lifetime - _EXPIRY_ROUNDING
 
 
-def _usage(context: Json, model: str, version: str, now: float) -> ContextUsage | None:
-    counted = compaction.context_tokens(get_object(context, "current_usage"))
-    tokens = counted or get_count(context, "total_input_tokens")
-    window = get_count(context, "context_window_size") or None
-    return ContextUsage(tokens, round(now, 3), model, window, version) if tokens else None
+def _parse_usage(payload: Json, model_id: str, now: float) -> ContextUsage | None:
+    context = get_object(payload, "context_window")
+    tokens = compaction.context_tokens(get_object(context, "current_usage"))
+    if not tokens:
+        tokens = get_count(context, "total_input_tokens")
+    if not tokens:
+        return None
+    return ContextUsage(
+        tokens=tokens,
+        at=round(now, 3),
+        model=model_id,
+        window=get_count(context, "context_window_size") or None,
+        client_version=get_str(payload, "version")[:_MAX_VERSION_LENGTH],
+    )

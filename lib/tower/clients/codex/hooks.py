@@ -1,4 +1,7 @@
-"""Codex as a `hook_call.Client`. Its hooks are told no limits, so those come from the session's rollout."""
+"""Codex as a `hook_protocol.HookClient`.
+
+Codex gives its hooks no quota figures, so those come from the session's transcript, which it calls a rollout.
+"""
 
 from __future__ import annotations
 
@@ -7,65 +10,83 @@ from collections.abc import Callable, Iterator
 
 from tower.clients import hook_protocol
 from tower.clients.codex import compaction, home, rollout
-from tower.clients.hook_protocol import HookCall, Past, TranscriptTail
-from tower.core.json_fields import (
-    Json,
-    get_object,
-    get_objects,
-    get_str,
-    parse_object,
-)
+from tower.clients.hook_protocol import CompactionPoint, HookCall, Past, TranscriptTail
+from tower.core.json_fields import Json, get_object, get_objects, get_str, parse_object
 from tower.core.session_state import ContextUsage, SessionState
 from tower.store import files
 
-NAME, TITLE = home.NAME, home.TITLE
-RULES_IN_PROMPT = True
+NAME = home.NAME
+TITLE = home.TITLE
+LOOP_PROMPT_HAS_RULES = True
 account = home.account
 
-
-def read(payload: Json) -> HookCall:
-    return hook_protocol.read(payload, "", "turn_id", [payload])
+_RULE_FILE_NAMES = ("AGENTS.override.md", "AGENTS.md")  # In each folder, Codex loads the first that exists.
 
 
-def sight(call: HookCall, stalled_at: int | None, is_news: Callable[[ContextUsage], bool]) -> TranscriptTail:
-    """This is one reply behind: Codex records a reply's figures only after its tools and their hooks."""
-    records = rollout.backwards(call.transcript) if os.path.isfile(call.transcript) else iter(())
-    last = next((record for record in records if record.context_tokens), None)
-    if last is None:
+def parse_call(payload: Json) -> HookCall:
+    return hook_protocol.parse_call(payload, turn_field="turn_id", tool_calls=[payload])
+
+
+def read_tail(
+    call: HookCall, stalled_at: int | None, brings_notice: Callable[[ContextUsage], bool]
+) -> TranscriptTail:
+    """Return the last figures in the rollout, which are one reply behind.
+
+    Waiting would not help: Codex records a reply's figures only after its tools and their hooks have run.
+    """
+    if not os.path.isfile(call.transcript):
         return TranscriptTail()
-    usage = ContextUsage(last.context_tokens or 0, last.at, window=last.context_window)
-    return TranscriptTail(usage, figures=None if last.pool else last.figures)
+    for record in rollout.backwards(call.transcript):
+        if record.context_tokens:
+            usage = ContextUsage(record.context_tokens, record.at, window=record.context_window)
+            if record.pool:  # These figures are one model's, and not the account's.
+                return TranscriptTail(usage)
+            return TranscriptTail(usage, figures=record.figures)
+    return TranscriptTail()
 
 
-def compaction_point(call: HookCall, usage: ContextUsage, marks: SessionState) -> int:
-    return compaction.point(usage.window, os.environ)
+def find_compaction_point(call: HookCall, usage: ContextUsage, state: SessionState) -> CompactionPoint:
+    return CompactionPoint(compaction.point(usage.window, os.environ))
 
 
 def own_rules(project: str, folder: str) -> list[str]:
-    """One file from each folder: Codex's own, and those from the project's root down to where it started."""
-    steps = os.path.relpath(os.path.realpath(folder), project).split(os.sep)
-    folders = [home.config_dir(), *(os.path.join(project, *steps[:depth]) for depth in range(len(steps) + 1))]
-    choices = ([os.path.join(it, name) for name in ("AGENTS.override.md", "AGENTS.md")] for it in folders)
-    return [path for paths in choices if (path := next(filter(os.path.isfile, paths), None))]
+    """Return the rule files of Codex's own folder, and of each from the project's root down to `folder`."""
+    folders = [home.config_dir(), project]
+    for name in os.path.relpath(os.path.realpath(folder), project).split(os.sep):
+        folders.append(os.path.join(folders[-1], name))
+
+    paths = []
+    for searched in folders:
+        for name in _RULE_FILE_NAMES:
+            path = os.path.join(searched, name)
+            if os.path.isfile(path):
+                paths.append(path)
+                break
+    return paths
 
 
-def past(call: HookCall, mentioning: str) -> Iterator[Past]:
+def read_past(call: HookCall, mentioning: str) -> Iterator[Past]:
+    mention = mentioning.encode()
     for line in files.skim(call.transcript):
-        if b'"UserMessage"' in line or b'"user_message"' in line or mentioning.encode() in line:
-            event = get_object(parse_object(line), "payload")
-            item = get_object(event, "item")
-            if event.get("type") == "user_message":
-                yield Past(get_str(event, "message"))
-            elif event.get("type") == "item_completed" and item.get("type") == "UserMessage":
-                parts = get_objects(item, "content")
-                yield Past("\n".join(get_str(part, "text") for part in parts))
-            elif event.get("type") in ("function_call", "custom_tool_call"):
-                yield Past(
-                    get_str(event, "arguments") or get_str(event, "input"),
-                    typed=False,
-                )
+        if b'"UserMessage"' in line or b'"user_message"' in line or mention in line:  # Parsing is slow.
+            past = _parse_past(get_object(parse_object(line), "payload"))
+            if past:
+                yield past
 
 
-def offer_search(folder: str, under_loop: bool) -> bool:
-    """The index holds Claude Code's transcripts alone."""
+def _parse_past(event: Json) -> Past | None:
+    """Return the prompt or the tool call in an event of the rollout. A prompt has two formats."""
+    kind = get_str(event, "type")
+    if kind == "user_message":
+        return Past(get_str(event, "message"))
+    if kind == "item_completed" and get_str(event, "item", "type") == "UserMessage":
+        parts = get_objects(event, "item", "content")
+        return Past("\n".join(get_str(part, "text") for part in parts))
+    if kind in ("function_call", "custom_tool_call"):
+        return Past(get_str(event, "arguments") or get_str(event, "input"), typed=False)
+    return None
+
+
+def offer_search(folder: str, *, under_loop: bool) -> bool:
+    """Return False, because the search index holds only Claude Code's transcripts."""
     return False
