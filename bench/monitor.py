@@ -1,7 +1,8 @@
 """Time and memory of `tower usage` and `tower projects`: `python -m bench.monitor [SCALE...]`.
 
-Scale 1 is 60 projects and 5,000 rollouts, one of them 2 GB. To spare the disk, that file is a hole with 32 MB
-of records after it. Small scripts stand in for the three clients, so the first run includes their lookups.
+Scale 1 is 60 projects and 5,000 rollouts, of which one is 2 GB. To spare the disk, that file is a hole with
+32 MB of records after it. Small scripts stand in for the three clients, so the first run includes their
+lookups.
 """
 
 from __future__ import annotations
@@ -18,28 +19,42 @@ from bench import timing
 from bench.timing import Cost
 from tower.core import times
 from tower.core.quota import Account, Figure
-from tower.project import folder, journal
+from tower.project import folder, journal, runs
 from tower.project.runs import Run, RunStore
 from tower.store import paths, state
 
-PROJECTS, ROLLOUTS, LARGEST = 60, 5000, 2 * 2**30
-RUNS = 9
+DEFAULT_SCALES = [1, 10]
+REPEATS = 9
 NOW = int(time.time())
 
-BUCKET = {"window": "5h", "remaining_fraction": 0.75}
-AGY = {
+# These grow with the scale.
+PROJECTS = 60
+ROLLOUTS = 5000
+LARGEST_ROLLOUT_BYTES = 2 * 2**30
+
+LONG_ROLLOUTS = 100
+TURNS_IN_A_LONG_ROLLOUT = 100
+TURNS_IN_THE_LARGEST_ROLLOUT = 7500
+JOURNAL_LINES = 5000
+
+CLAUDE_PERCENT = 87
+CODEX_PERCENT = 61
+AGY_PERCENT = 25
+
+AGY_BUCKET = {"window": "5h", "remaining_fraction": 1 - AGY_PERCENT / 100}
+AGY_ANSWER = {
     "status": "SUCCESS",
-    "command": {"name": "usage", "data": {"groups": [{"name": "Gemini", "buckets": [BUCKET]}]}},
+    "command": {"name": "usage", "data": {"groups": [{"name": "Gemini", "buckets": [AGY_BUCKET]}]}},
 }
-CLIENTS = {
+CLIENT_SCRIPTS = {
     "claude": """echo '{"loggedIn": true, "authMethod": "claude.ai", "planTier": "max_5x"}'""",
     "codex": """echo '{"id": 1, "result": {"rateLimits": {"planType": "plus"}}}'""",
-    "agy": f"""[ "$1" = --version ] && echo 1.4.2 || echo '{json.dumps(AGY)}'""",
+    "agy": f"""if [ "$1" = --version ]; then echo 1.4.2; else echo '{json.dumps(AGY_ANSWER)}'; fi""",
 }
 
 
-def turn(at: float, percent: float) -> bytes:
-    """A tool's output, and the usage record after it."""
+def rollout_turn(at: float, percent: float) -> bytes:
+    """Return two lines of a rollout: a tool's output, and the usage record after it."""
     limits = {
         "primary": {"used_percent": percent, "window_minutes": 300, "resets_at": NOW + times.HOUR},
         "secondary": {"used_percent": 17, "window_minutes": 10080, "resets_at": NOW + times.DAY},
@@ -48,91 +63,129 @@ def turn(at: float, percent: float) -> bytes:
         {"type": "response_item", "payload": {"type": "function_call_output", "output": "ok\n" * 1000}},
         {"type": "event_msg", "payload": {"type": "token_count", "rate_limits": limits}},
     )
-    return "".join(json.dumps({"timestamp": times.iso(at), **entry}) + "\n" for entry in entries).encode()
+    lines = [json.dumps({"timestamp": times.iso(at), **entry}) + "\n" for entry in entries]
+    return "".join(lines).encode()
 
 
-def write_rollouts(home: Path, scale: int) -> Path:
-    """A session every hour, the latest hundred of them long. Gives the largest."""
-    for age in range(1, ROLLOUTS * scale):
-        at = NOW - age * times.HOUR
-        path = home / time.strftime(".codex/sessions/%Y/%m/%d/rollout-%H.jsonl", time.gmtime(at))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(b"".join(turn(at - 100 + n, n) for n in range(100 if age <= 100 else 1)))
-        os.utime(path, (at, at))
-    largest = path.with_name("rollout-resumed.jsonl")
-    with largest.open("wb") as file:
-        file.write(turn(NOW - times.DAY, 0))
-        file.seek(LARGEST * scale)
-        file.writelines(turn(NOW - 60, 61) for _ in range(7500))
-    return largest
+def rollout_folder(home: Path, started_at: float) -> Path:
+    """Create and return the folder for the sessions that started on this day."""
+    day_folder = home / ".codex" / "sessions" / time.strftime("%Y/%m/%d", time.gmtime(started_at))
+    day_folder.mkdir(parents=True, exist_ok=True)
+    return day_folder
 
 
-def write_clients(home: Path) -> None:
-    (home / "bin").mkdir()
-    for name, script in CLIENTS.items():
-        (home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
-        (home / "bin" / name).chmod(0o755)
+def write_hourly_rollouts(home: Path, scale: int) -> None:
+    """Write a session for every past hour. The latest are long, and the others have one turn."""
+    for hours_ago in range(1, ROLLOUTS * scale):
+        ended_at = NOW - hours_ago * times.HOUR
+        started_at = ended_at - TURNS_IN_A_LONG_ROLLOUT
+        turn_count = TURNS_IN_A_LONG_ROLLOUT if hours_ago <= LONG_ROLLOUTS else 1
+        turns = [rollout_turn(started_at + number, percent=number) for number in range(turn_count)]
+        path = rollout_folder(home, ended_at) / time.strftime("rollout-%H.jsonl", time.gmtime(ended_at))
+        path.write_bytes(b"".join(turns))
+        os.utime(path, (ended_at, ended_at))
+
+
+def write_largest_rollout(home: Path, scale: int) -> Path:
+    """Write a huge session that started long ago and has just been resumed. Return its path."""
+    started_at = NOW - (ROLLOUTS * scale - 1) * times.HOUR
+    path = rollout_folder(home, started_at) / "rollout-resumed.jsonl"
+    with path.open("wb") as file:
+        file.write(rollout_turn(NOW - times.DAY, percent=0))
+        file.seek(LARGEST_ROLLOUT_BYTES * scale)
+        file.write(rollout_turn(NOW - times.MINUTE, CODEX_PERCENT) * TURNS_IN_THE_LARGEST_ROLLOUT)
+    return path
+
+
+def write_fake_clients(bin_folder: Path) -> None:
+    bin_folder.mkdir()
+    for name, script in CLIENT_SCRIPTS.items():
+        program = bin_folder / name
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+
+
+def store_claude_reading() -> None:
+    figures = {"five_hour": Figure(CLAUDE_PERCENT, NOW + times.HOUR)}
     with state.editing(NOW) as stored:
-        stored.accept(Account("claude", "default"), {"five_hour": Figure(87, NOW + times.HOUR)}, NOW)
+        stored.accept(Account("claude", "default"), figures, NOW)
 
 
 def write_projects(home: Path, scale: int) -> None:
-    """Each with a handoff of 40 items and a journal of 5,000 lines."""
-    checklist = "".join(f"- [{box}] Port the next part\n  A note on how it went.\n" for box in "xx~ " * 10)
-    model = home / "journal.jsonl"
-    for _ in range(5000):
-        journal.add(str(model), journal.JournalEntry(NOW, journal.TOOL, {"what": "Bash: make test"}))
+    """Write projects that each have a handoff of 40 items, half of them closed, and a long journal."""
+    boxes = ["[x]", "[x]", "[~]", "[ ]"] * 10
+    checklist = "".join(f"- {box} Port the next part\n  A note on how it went.\n" for box in boxes)
+
+    entry = {"version": journal.VERSION, "at": times.iso(NOW), "event": "tool", "what": "Bash: make test"}
+    shared_journal = home / "journal.jsonl"
+    shared_journal.write_text(f"{json.dumps(entry)}\n" * JOURNAL_LINES)
+
+    states = (runs.DONE, runs.BLOCKED, runs.WORKING)
     for number in range(PROJECTS * scale):
         project = home / "code" / f"project-{number}"
         folder.prepare(str(project))
         (project / folder.HANDOFF).write_text(checklist)
-        place = RunStore.of(str(project))
-        paths.private(place.path)
-        place.save(Run(str(project), "Port the parser", state=("done", "blocked", "working")[number % 3]))
-        os.link(model, place.journal)
+        store = RunStore.of(str(project))
+        paths.private(store.path)
+        store.save(Run(str(project), "Port the parser", state=states[number % len(states)]))
+        os.link(shared_journal, store.journal)
 
 
-def run(command: str, *expected: str) -> Cost:
-    return timing.run([timing.TOWER, *command.split()], *expected)
+def run_tower(arguments: str, *expected_output: str) -> Cost:
+    return timing.run([timing.TOWER, *arguments.split()], *expected_output)
 
 
-def typical(measure: Callable[[], Cost]) -> Cost:
-    return timing.typical(measure() for _ in range(RUNS))
+def typical_cost(measure: Callable[[], Cost]) -> Cost:
+    return timing.typical(measure() for _ in range(REPEATS))
 
 
-def measure_at(scale: int, home: Path) -> dict[str, Cost]:
+def measure_at_scale(scale: int, home: Path) -> dict[str, Cost]:
+    """Fill `home` with made-up data, and return the cost of each case."""
     os.environ.clear()
     os.environ.update(
         HOME=str(home), TOWER_STATE_DIR=str(home / "state"), PATH=str(home / "bin"), LANG="C.UTF-8"
     )
-    write_clients(home)
-    largest = write_rollouts(home, scale)
+    write_fake_clients(home / "bin")
+    store_claude_reading()
+    write_hourly_rollouts(home, scale)
+    largest_rollout = write_largest_rollout(home, scale)
     write_projects(home, scale)
 
     def usage() -> Cost:
-        return run("usage", "87%", "61%", "25%", "Max 5x", "Plus")
+        return run_tower("usage", f"{CLAUDE_PERCENT}%", f"{CODEX_PERCENT}%", f"{AGY_PERCENT}%", "Max 5x", "Plus")
 
     def usage_while_codex_works() -> Cost:
-        with largest.open("ab") as file:
-            file.write(turn(int(time.time()), 61))
+        with largest_rollout.open("ab") as file:
+            file.write(rollout_turn(int(time.time()), CODEX_PERCENT))
         return usage()
+
+    def usage_json() -> Cost:
+        return run_tower("usage --json", f"{CODEX_PERCENT}.0")
+
+    def projects() -> Cost:
+        return run_tower("projects", f"{PROJECTS * scale} projects", "blocked")
+
+    def projects_json() -> Cost:
+        return run_tower("projects --json", '"closed": 20')
 
     return {
         "`tower usage`, first run": usage(),
-        "`tower usage`": typical(usage),
-        "`tower usage`, the largest rollout growing": typical(usage_while_codex_works),
-        "`tower usage --json`": typical(lambda: run("usage --json", "61.0")),
-        "`tower projects`": typical(lambda: run("projects", f"{PROJECTS * scale} projects", "blocked")),
-        "`tower projects --json`": typical(lambda: run("projects --json", '"closed": 20')),
+        "`tower usage`": typical_cost(usage),
+        "`tower usage`, the largest rollout growing": typical_cost(usage_while_codex_works),
+        "`tower usage --json`": typical_cost(usage_json),
+        "`tower projects`": typical_cost(projects),
+        "`tower projects --json`": typical_cost(projects_json),
     }
 
 
 def main() -> None:
-    print("| Size | Command | Time | CPU time | Peak memory |\n|---|---|--:|--:|--:|")
-    for scale in map(int, sys.argv[1:] or ["1", "10"]):
+    scales = [int(argument) for argument in sys.argv[1:]]
+    print("| Size | Command | Time | CPU time | Peak memory |")
+    print("|---|---|--:|--:|--:|")
+    for scale in scales or DEFAULT_SCALES:
         size = f"{PROJECTS * scale} projects, {ROLLOUTS * scale:,} rollouts"
         with tempfile.TemporaryDirectory(prefix="tower-bench-") as home:
-            for case, cost in measure_at(scale, Path(home)).items():
+            for case, cost in measure_at_scale(scale, Path(home)).items():
                 print(f"| {size} | {case} | {cost.cells()} |", flush=True)
 
 
