@@ -1,3 +1,4 @@
+import json
 import shlex
 import subprocess
 import threading
@@ -9,19 +10,35 @@ from tests.support.scratch import eventually
 from tower.monitor import agent_processes
 from tower.standin.script import Reply
 
+WRAPPER = """\
+import subprocess, sys
+if sys.argv[1:] == ["inner"]:
+    print("ready", flush=True)
+    sys.stdin.read()
+else:
+    subprocess.run({child_argv})
+"""
 
-def recognised(line):
-    tool = agent_processes.recognise(shlex.split(line))
-    return tool and tool.name
+
+def recognised(command_line):
+    """Return the name of the tool of which this is a session, or None."""
+    tool = agent_processes.recognise(shlex.split(command_line))
+    return tool.name if tool else None
 
 
 def sessions_in(folder):
-    """The machine may be running agents of its own."""
-    return sorted(it.tool.name for it in agent_processes.running_sessions() if it.folder == str(folder))
+    """Return the tools that are running in one folder. The machine may be running others elsewhere."""
+    sessions = agent_processes.running_sessions()
+    return sorted(session.tool.name for session in sessions if session.folder == str(folder))
+
+
+def is_installed(name):
+    [tool] = [tool for tool in agent_processes.TOOLS if tool.name == name]
+    return agent_processes.is_installed(tool)
 
 
 @pytest.mark.parametrize(
-    ("line", "name"),
+    ("command_line", "name"),
     [
         ("claude", "claude"),
         ("claude -p doctor", "claude"),
@@ -47,12 +64,12 @@ def sessions_in(folder):
         ("python -X utf8 -m aider", "aider"),
     ],
 )
-def test_a_session_is_recognised(line, name):
-    assert recognised(line) == name
+def test_a_session_is_recognised(command_line, name):
+    assert recognised(command_line) == name
 
 
 @pytest.mark.parametrize(
-    "line",
+    "command_line",
     [
         "claude daemon",
         "claude mcp serve",
@@ -83,21 +100,22 @@ def test_a_session_is_recognised(line, name):
         "",
     ],
 )
-def test_daemons_probes_and_mentions_are_no_sessions(line):
-    assert recognised(line) is None
+def test_daemons_probes_and_mentions_are_not_sessions(command_line):
+    assert recognised(command_line) is None
 
 
-def test_cmd_is_command_code_only_if_it_leads_there(scratch):
-    [tool] = (it for it in agent_processes.TOOLS if it.name == "command-code")
+def test_an_unrelated_cmd_is_not_command_code(scratch):
     scratch.fake("cmd", "")
-    assert not agent_processes.is_installed(tool)
 
-    (scratch.bin / "cmd").unlink()
-    real = scratch.write("command-code/dist/index.mjs", "")
-    real.chmod(0o755)
-    scratch.link(real, "cmd")
+    assert not is_installed("command-code")
 
-    assert agent_processes.is_installed(tool)
+
+def test_a_cmd_that_links_to_command_code_is_command_code(scratch):
+    script = scratch.write("command-code/dist/index.mjs", "")
+    script.chmod(0o755)
+    scratch.link(script, "cmd")
+
+    assert is_installed("command-code")
     assert recognised(f"node {scratch.bin}/cmd") == "command-code"
 
 
@@ -110,11 +128,10 @@ def test_a_program_with_no_arguments_in_a_folder_with_a_space_is_recognised(scra
 
 
 @pytest.mark.parametrize(
-    ("child", "count"), [(["gemini", "inner"], 1), (["sh", "-c", "gemini inner; true"], 2)]
+    ("child_argv", "count"), [(["gemini", "inner"], 1), (["sh", "-c", "gemini inner; true"], 2)]
 )
-def test_a_wrapper_and_its_child_are_one_session_unless_a_shell_is_between(scratch, child, count):
-    inner = "print('ready', flush=True); sys.stdin.read()"
-    scratch.fake("gemini", f"import subprocess, sys\nif sys.argv[1:]: {inner}\nelse: subprocess.run({child})")
+def test_a_wrapper_and_its_child_are_one_session_unless_a_shell_is_between(scratch, child_argv, count):
+    scratch.fake("gemini", WRAPPER.format(child_argv=child_argv))
     wrapper = scratch.start("gemini", stdin=subprocess.PIPE)
     scratch.stack.callback(wrapper.stdin.close)
 
@@ -122,34 +139,44 @@ def test_a_wrapper_and_its_child_are_one_session_unless_a_shell_is_between(scrat
     assert sessions_in(scratch.project) == ["gemini"] * count
 
 
-def test_a_zombie_is_no_session(scratch):
+def test_a_zombie_is_not_a_session(scratch):
     scratch.fake("aider", "")
-    ended = psutil.Process(scratch.start("aider").pid)
-    eventually(lambda: ended.status() == psutil.STATUS_ZOMBIE)
+    process = psutil.Process(scratch.start("aider").pid)
+    eventually(lambda: process.status() == psutil.STATUS_ZOMBIE)
 
     assert sessions_in(scratch.project) == []
 
 
+def test_a_process_that_psutil_cannot_read_is_skipped(monkeypatch):
+    def fail(_):
+        raise SystemError
+
+    monkeypatch.setattr(psutil.Process, "cmdline", fail)
+
+    assert agent_processes.running_sessions() == []
+
+
 def test_the_real_clients_count_once_each(scratch, claude, codex):
-    counted = threading.Event()
-    held = [lambda _: counted.wait(120) and Reply()]
-    apis = [claude.serve(held), codex.serve(held)]
+    test_ended = threading.Event()
+
+    def reply_after_the_test(_):
+        test_ended.wait(120)
+        return Reply()
+
+    apis = [claude.serve([reply_after_the_test]), codex.serve([reply_after_the_test])]
     scratch.start("claude", "-p", "hello")
     scratch.start("codex", "exec", "--skip-git-repo-check", "hello")
-    scratch.stack.callback(counted.set)
+    scratch.stack.callback(test_ended.set)
     eventually(lambda: all(api.of("main") for api in apis))
 
     assert sessions_in(scratch.project) == ["claude", "codex"]
 
 
-def test_the_real_app_server_is_no_session(scratch, codex):
+def test_the_real_app_server_is_not_a_session(scratch, codex):
     codex.serve()
     server = scratch.start("codex", "app-server", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    print(
-        '{"id":0,"method":"initialize","params":{"clientInfo":{"name":"t","version":"0"}}}',
-        file=server.stdin,
-        flush=True,
-    )
+    request = {"id": 0, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "0"}}}
+    print(json.dumps(request), file=server.stdin, flush=True)
 
     assert server.stdout.readline()
     assert sessions_in(scratch.project) == []

@@ -1,31 +1,54 @@
+"""`tower agents`"""
+
 import json
 import re
 import subprocess
 
-import psutil
+import pytest
 
 from tests.support.scratch import eventually
-from tower.monitor import agent_processes
+from tower.monitor import agents
 from tower.standin.script import Reply
 
 
-def test_every_tool_is_listed_with_a_total_and_no_command_line(scratch):
-    scratch.fake("opencode", "import sys; print(flush=True); sys.stdin.read()")
+@pytest.fixture
+def opencode(scratch):
+    """A running session of OpenCode, with a prompt on its command line."""
+    scratch.fake("opencode", "import sys; print('ready', flush=True); sys.stdin.read()")
+    process = scratch.start("opencode", "run", "my secret prompt", stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def tools_by_name(listing):
+    return {tool["name"]: tool for tool in listing["tools"]}
+
+
+def test_every_tool_is_listed_and_those_on_the_path_are_installed(scratch):
+    scratch.fake("opencode", "")
     scratch.fake("kimi", "")
-    session = scratch.start("opencode", "run", "my secret prompt", stdin=subprocess.PIPE)
-    session.stdout.readline()
 
-    table, document = scratch.tower("agents").stdout, scratch.tower("agents", "--json").stdout
+    tools = agents.list_agents()["tools"]
 
-    tools = {tool["name"]: tool for tool in json.loads(document)["tools"]}
     assert len(tools) == 11
-    assert [name for name, tool in tools.items() if tool["installed"]] == ["opencode", "kimi"]
-    assert tools["opencode"]["sessions"] == len(tools["opencode"]["running"])
-    assert (session.pid, str(scratch.project)) in [
-        (it["pid"], it["folder"]) for it in tools["opencode"]["running"]
-    ]
-    assert re.search(r"^2 of 11 installed, [1-9]\d* sessions?$", table, re.MULTILINE)
-    assert "secret" not in table + document
+    assert [tool["name"] for tool in tools if tool["installed"]] == ["opencode", "kimi"]
+
+
+def test_the_json_gives_a_sessions_pid_and_folder_but_not_its_command_line(scratch, opencode):
+    output = scratch.tower("agents", "--json").stdout
+
+    tool = tools_by_name(json.loads(output))["opencode"]
+    folder_by_pid = {session["pid"]: session["folder"] for session in tool["running"]}
+    assert folder_by_pid[opencode.pid] == str(scratch.project)
+    assert tool["sessions"] == len(tool["running"])
+    assert "secret" not in output
+
+
+def test_the_table_gives_a_total_but_no_command_line(scratch, opencode):
+    table = scratch.tower("agents").stdout
+
+    assert re.search(r"^1 of 11 installed, [1-9]\d* sessions?$", table, re.MULTILINE)
+    assert "secret" not in table
 
 
 def test_a_background_session_of_the_real_client_is_counted_and_its_spare_is_not(claude, scratch):
@@ -35,16 +58,7 @@ def test_a_background_session_of_the_real_client_is_counted_and_its_spare_is_not
     scratch.run("claude", "--bg", "work")
     eventually(lambda: api.of("main"))
 
-    running = json.loads(scratch.tower("agents", "--json").stdout)["tools"][0]["running"]
-    folders = [session["folder"] or "" for session in running]
+    listing = json.loads(scratch.tower("agents", "--json").stdout)
+    folders = [session["folder"] or "" for session in tools_by_name(listing)["claude"]["running"]]
     assert folders.count(str(scratch.project)) == 1
     assert not any(folder.endswith("/spare") for folder in folders)
-
-
-def test_a_process_that_psutil_cannot_read_is_passed_over(monkeypatch):
-    def fail(_):
-        raise SystemError
-
-    monkeypatch.setattr(psutil.Process, "cmdline", fail)
-
-    assert agent_processes.running_sessions() == []

@@ -7,83 +7,136 @@ import pytest
 
 from tests.support.agy import FakeAgy, reply, sample
 from tests.support.scratch import TOWER, eventually
-from tests.support.usage import account, percents
+from tests.support.usage import account, drawn_table, percents, surveyed_account
 from tower.core import times
 from tower.store import config, paths, quota_history
 
-
-def age_the_cache(minutes):
-    saved = Path(paths.cache_dir()) / "agy-default-usage.json"
-    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"asked_at": time.time() - minutes * 60}))
+HALF_USED = reply({"window": "5h", "remaining_fraction": 0.5})  # By default, the fake agy reports 25% used.
 
 
-def test_each_pool_is_a_row_under_the_plan_that_was_entered(scratch):
+@pytest.fixture
+def agy_with_three_pools(scratch):
     answer = sample()
     for group in answer["command"]["data"]["groups"]:
         for bucket in group["buckets"]:
-            bucket["reset_time"] = times.iso(int(time.time()) + 3600)
-    FakeAgy(scratch, reply=answer)
-    config.write(config.user_file(), "agy.plan", "Pro")
+            bucket["reset_time"] = times.iso(int(time.time()) + times.HOUR)
+    return FakeAgy(scratch, reply=answer)
 
-    found = account(scratch, "agy")
 
-    assert (found["plan"], found["plan_source"]) == ("Pro", "manual")
-    assert percents(found, "Gemini Models") == {"five_hour": 90, "seven_day": 32}
-    assert percents(found, "Claude and GPT models") == {"five_hour": 100, "seven_day": 100}
-    assert percents(found, "Gemini 4 Argon") == {"five_hour": None, "seven_day": 50}
+@pytest.fixture
+def agy_that_spends_a_turn(scratch):
+    return FakeAgy(scratch, reply=sample() | {"num_turns": 1})
+
+
+def ask_and_age_the_answer(minutes):
+    """Run a lookup, then make it look this old."""
+    surveyed_account("agy")
+    cache_file = Path(paths.cache_dir()) / "agy-default-usage.json"
+    cached = json.loads(cache_file.read_text())
+    cached["asked_at"] = time.time() - minutes * times.MINUTE
+    cache_file.write_text(json.dumps(cached))
+
+
+def five_hour_percent():
+    return percents(surveyed_account("agy"), "Gemini Models")["five_hour"]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_each_pool_has_its_own_windows(scratch, agy_with_three_pools):
+    agy = account(scratch, "agy")
+
+    assert percents(agy, "Gemini Models") == {"five_hour": 90, "seven_day": 32}
+    assert percents(agy, "Claude and GPT models") == {"five_hour": 100, "seven_day": 100}
+    assert percents(agy, "Gemini 4 Argon") == {"five_hour": None, "seven_day": 50}
+
+
+def test_check_counts_every_pool(scratch, agy_with_three_pools):
     assert scratch.tower("--provider", "agy", "--check", "100").returncode == 1
 
 
-def test_an_answer_serves_for_15_minutes_and_a_change_is_charted(scratch):
+def test_the_plan_is_the_one_that_the_user_entered(agy_with_three_pools):
+    config.write(config.user_file(), "agy.plan", "Pro")
+
+    agy = surveyed_account("agy")
+
+    assert agy["plan"] == "Pro"
+    assert agy["plan_source"] == "manual"
+
+
+@pytest.mark.parametrize(("minutes", "percent"), [(13, 25), (16, 50)])
+def test_an_answer_is_cached_for_15_minutes(scratch, minutes, percent):
     agy = FakeAgy(scratch)
-    account(scratch, "agy")
-    agy.behave(reply=reply({"window": "5h", "remaining_fraction": 0.5}))
+    ask_and_age_the_answer(minutes)
 
-    age_the_cache(13)
-    assert percents(account(scratch, "agy"), "Gemini Models")["five_hour"] == 25
-    age_the_cache(16)
-    assert percents(account(scratch, "agy"), "Gemini Models")["five_hour"] == 50
-    assert [(step.pool, step.percent) for step in quota_history.read()] == [
-        ("Gemini Models", 25),
-        ("Gemini Models", 50),
-    ]
+    agy.behave(reply=HALF_USED)
+
+    assert five_hour_percent() == percent
 
 
-def test_a_failure_is_cached_too_keeps_the_last_figures_and_leaks_no_login_link(scratch):
+def test_each_new_figure_is_added_to_the_charts_history(scratch):
     agy = FakeAgy(scratch)
-    account(scratch, "agy")
-    age_the_cache(16)
+    ask_and_age_the_answer(minutes=16)
+    agy.behave(reply=HALF_USED)
+
+    surveyed_account("agy")
+
+    history = [(step.pool, step.percent) for step in quota_history.read()]
+    assert history == [("Gemini Models", 25), ("Gemini Models", 50)]
+
+
+def test_a_failure_is_cached_and_shown_beside_the_last_figures(scratch):
+    agy = FakeAgy(scratch)
+    ask_and_age_the_answer(minutes=16)
     agy.behave(status=2, reply={"status": "ERROR"})
 
-    for _ in range(2):
-        table = scratch.tower().stdout
-        assert "exit status 2" in table and "25%" in table and "secret" not in table
+    for table in (drawn_table(), drawn_table()):
+        assert "exit status 2" in table
+        assert "25%" in table
     assert len(agy.lookups()) == 2
-    assert not any(b"secret" in it.read_bytes() for it in scratch.home.rglob("*") if it.is_file())
 
 
-def test_after_a_lookup_that_spent_quota_it_is_not_asked_until_the_user_says_so(scratch):
-    agy = FakeAgy(scratch, reply=sample() | {"num_turns": 1})
-    account(scratch, "agy")
-    age_the_cache(600)
+def test_the_login_link_that_a_failing_agy_prints_is_neither_shown_nor_stored(scratch):
+    FakeAgy(scratch, status=2, reply={"status": "ERROR"})
 
-    table = scratch.tower().stdout
-    assert "spent quota" in table and "tower config set agy.lookup true" in table
-    assert len(agy.lookups()) == 1
+    assert "secret" not in scratch.tower().stdout
+    for path in scratch.home.rglob("*"):
+        if path.is_file():
+            assert b"secret" not in path.read_bytes(), path
 
-    agy.behave()
+
+def test_a_lookup_that_spent_quota_turns_the_lookup_off(agy_that_spends_a_turn):
+    ask_and_age_the_answer(minutes=600)
+
+    table = drawn_table()
+
+    assert "spent quota" in table
+    assert "tower config set agy.lookup true" in table
+    assert len(agy_that_spends_a_turn.lookups()) == 1
+
+
+def test_the_user_can_turn_the_lookup_back_on(agy_that_spends_a_turn):
+    ask_and_age_the_answer(minutes=600)
+    agy_that_spends_a_turn.behave()
+
     config.write(config.user_file(), "agy.lookup", True)
-    assert percents(account(scratch, "agy"), "Gemini Models")["five_hour"] == 25
+
+    assert five_hour_percent() == 25
 
 
-def test_it_stays_stopped_even_if_the_config_cannot_be_written(scratch):
-    agy = FakeAgy(scratch, reply=sample() | {"num_turns": 1})
+def test_a_lookup_that_spent_quota_is_not_repeated_even_if_the_config_is_unwritable(
+    scratch, agy_that_spends_a_turn
+):
     scratch.write(scratch.home / ".config", "not a folder")
-    account(scratch, "agy")
-    age_the_cache(600)
+    ask_and_age_the_answer(minutes=600)
 
-    assert "not asked again until you delete" in scratch.tower().stdout
-    assert len(agy.lookups()) == 1
+    assert "not asked again until you delete" in drawn_table()
+    assert len(agy_that_spends_a_turn.lookups()) == 1
 
 
 @pytest.mark.parametrize(
@@ -93,27 +146,29 @@ def test_the_setting_turns_the_lookup_off_even_when_mistyped(scratch, settings):
     agy = FakeAgy(scratch)
     scratch.write(config.user_file(), settings)
 
-    assert "lookup" in account(scratch, "agy")["notes"][0]
+    assert "lookup" in surveyed_account("agy")["notes"][0]
     assert agy.calls() == []
 
 
-def test_without_a_cache_to_limit_it_agy_is_not_asked(scratch):
+def test_agy_is_not_asked_if_its_answer_could_not_be_cached(scratch):
     agy = FakeAgy(scratch)
     scratch.write(paths.cache_dir(), "not a folder")
 
-    assert "cache cannot be written" in account(scratch, "agy")["notes"][0]
+    assert "cache cannot be written" in surveyed_account("agy")["notes"][0]
     assert agy.calls() == []
 
 
-def test_towers_that_run_together_share_one_lookup(scratch):
+def test_commands_that_run_together_share_one_lookup(scratch):
     agy = FakeAgy(scratch)
     agy.hold()
     towers = [scratch.start(TOWER, "usage") for _ in range(3)]
     for tower in towers:
         assert any("Asking agy" in line for line in tower.stdout)
+
     agy.release()
 
-    assert all("25%" in tower.stdout.read() for tower in towers)
+    for tower in towers:
+        assert "25%" in tower.stdout.read()
     assert len(agy.lookups()) == 1
 
 
@@ -128,11 +183,12 @@ def test_ending_tower_ends_the_lookup_and_caches_nothing(scratch):
     agy = FakeAgy(scratch)
     agy.hold()
     tower = scratch.start(TOWER, "usage", "--json")
-    asked = psutil.Process(eventually(agy.lookups)[0]["pid"])
+    [lookup] = eventually(agy.lookups)
+    agy_process = psutil.Process(lookup["pid"])
 
     tower.terminate()
 
     assert tower.wait() == 143
-    eventually(lambda: not psutil.pid_exists(asked.pid) or asked.as_dict(["status"])["status"] == "zombie")
+    eventually(lambda: has_ended(agy_process))
     agy.release()
-    assert percents(account(scratch, "agy"), "Gemini Models")["five_hour"] == 25
+    assert five_hour_percent() == 25
