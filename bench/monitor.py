@@ -152,7 +152,9 @@ def measure_at_scale(scale: int, home: Path) -> dict[str, Cost]:
     write_projects(home, scale)
 
     def usage() -> Cost:
-        return run_tower("usage", f"{CLAUDE_PERCENT}%", f"{CODEX_PERCENT}%", f"{AGY_PERCENT}%", "Max 5x", "Plus")
+        return run_tower(
+            "usage", f"{CLAUDE_PERCENT}%", f"{CODEX_PERCENT}%", f"{AGY_PERCENT}%", "Max 5x", "Plus"
+        )
 
     def usage_while_codex_works() -> Cost:
         with largest_rollout.open("ab") as file:

@@ -48,7 +48,11 @@ def test_a_reading_is_stale_after_30_minutes(clock, age, is_stale):
 
 @pytest.mark.parametrize(
     ("age", "warning"),
-    [(33 * MINUTE, "stale (33 min old)"), (119 * MINUTE, "stale (119 min old)"), (2 * HOUR, "stale (2h00m old)")],
+    [
+        (33 * MINUTE, "stale (33 min old)"),
+        (119 * MINUTE, "stale (119 min old)"),
+        (2 * HOUR, "stale (2h00m old)"),
+    ],
 )
 def test_a_stale_reading_shows_its_age(clock, age, warning):
     record(five_hour=(40, 4 * HOUR))

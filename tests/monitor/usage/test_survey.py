@@ -58,7 +58,8 @@ def test_check_uses_the_fullest_known_window_of_the_account(scratch, windows, st
 
 
 @pytest.mark.parametrize(
-    ("flag", "argument"), [("--check", "nan"), ("--check", "101"), ("--provider", "gpt"), ("--watch", "--json")]
+    ("flag", "argument"),
+    [("--check", "nan"), ("--check", "101"), ("--provider", "gpt"), ("--watch", "--json")],
 )
 def test_a_bad_flag_is_a_usage_error_that_names_it(scratch, flag, argument):
     process = scratch.tower("usage", flag, argument)

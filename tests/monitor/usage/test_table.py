@@ -9,6 +9,7 @@ from tests.support.logins import claude_profile
 from tests.support.scratch import TOWER
 from tests.support.tmux import Terminal
 from tests.support.usage import drawn_table, record
+from tower.clients.claude import home
 from tower.core.times import DAY, HOUR, MINUTE
 from tower.store import config
 
@@ -100,9 +101,9 @@ def test_in_a_pipe_the_ready_rows_come_first_and_only_once(scratch, slow_agy):
 
 
 def test_in_a_pipe_a_slow_account_keeps_its_main_row_when_a_models_row_is_ready(scratch):
-    record(five_hour=(12, HOUR), **{"seven_day:fable": (97, DAY)})
-    config.write(config.user_file(), "claude.plan", "Max")  # So the model's row awaits no plan.
     claude_profile(scratch, "jo")
+    record(home.account(), five_hour=(12, HOUR), **{"seven_day:fable": (97, DAY)})
+    config.write(config.user_file(), "claude.plan", "Max")  # So the model's row awaits no plan.
     release_file = scratch.root / "release"
     scratch.fake("claude", CLAUDE_THAT_WAITS.format(release_file=str(release_file)))
     tower = scratch.start(TOWER)

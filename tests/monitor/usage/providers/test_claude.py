@@ -54,7 +54,9 @@ def test_a_refusal_shows_under_the_table(limit, model, note):
     assert note in drawn_table()
 
 
-@pytest.mark.parametrize(("limit", "model", "status"), [("five_hour", None, 1), ("seven_day_opus", "opus", 0)])
+@pytest.mark.parametrize(
+    ("limit", "model", "status"), [("five_hour", None, 1), ("seven_day_opus", "opus", 0)]
+)
 def test_a_refusal_fails_the_check_unless_it_is_for_one_model(scratch, limit, model, status):
     record(five_hour=(10, HOUR))
     record_refusal(limit, model)

@@ -1,4 +1,3 @@
-import shutil
 import time
 from pathlib import Path
 
