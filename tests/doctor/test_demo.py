@@ -1,18 +1,19 @@
-import glob
+import re
+from pathlib import Path
 
 import pytest
 
 
 @pytest.mark.parametrize("client", ["your Claude Code", "a small stand-in"])
-def test_the_demo_plays_a_whole_night_and_touches_nothing_of_the_users(scratch, request, client):
+def test_the_demo_plays_a_whole_run_without_touching_the_users_files(scratch, request, client):
     if client == "your Claude Code":
         request.getfixturevalue("claude")
     scratch.write(scratch.home / ".claude/settings.json", {"apiKeyHelper": "touch used"})
-    before = sorted(scratch.root.rglob("*"))
+    files_before = sorted(scratch.root.rglob("*"))
 
-    done = scratch.tower("demo", env={"ANTHROPIC_API_KEY": "the user's own"})
+    result = scratch.tower("demo", env={"ANTHROPIC_API_KEY": "the user's own"})
 
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert result.returncode == 0, result.stdout + result.stderr
     story = [
         "scripted",
         client,
@@ -21,8 +22,11 @@ def test_the_demo_plays_a_whole_night_and_touches_nothing_of_the_users(scratch, 
         "[tower] CRITICAL",
         "5-hour 96%",
         "Waiting until",
+        "Added by Tower",
+        "The check passed",
+        "in 3 sessions",
     ]
-    story += ["Added by Tower", "The check passed", "in 3 sessions"]
-    assert sorted(story, key=done.stdout.index) == story
-    assert sorted(scratch.root.rglob("*")) == before
-    assert not glob.glob(done.stdout.partition("Starting in ")[2].partition("/project")[0])
+    assert sorted(story, key=result.stdout.index) == story
+    assert sorted(scratch.root.rglob("*")) == files_before
+    demo_folder = re.search(r"\S*/tower-demo-\w+", result.stdout).group()
+    assert not Path(demo_folder).exists()

@@ -1,3 +1,5 @@
+"""`tower install`: which entries it adds, to which file, and what it says."""
+
 import json
 import os
 
@@ -7,200 +9,243 @@ from tests.support import programs
 from tests.support.scratch import TOWER
 from tower.clients import wiring
 
-PAYLOAD = (programs.SAMPLES / "statusline" / "at-96.json").read_text()
+FAR_FUTURE = 4_000_000_000
 
 
-def test_a_new_user_gets_hooks_a_statusline_a_compaction_point_and_the_search_rule(user):
-    said = user.runs("install")
+def towers_hooks():
+    return wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation())
 
-    settings = user.settings()
-    assert settings["hooks"] == wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation())
-    assert settings["statusLine"] == {
-        "type": "command",
-        "command": wiring.statusline_command(wiring.this_installation()),
+
+def towers_statusline(around=None):
+    return {"type": "command", "command": wiring.statusline_command(wiring.this_installation(), around)}
+
+
+def statusline_input_at_96_percent():
+    payload = json.loads((programs.SAMPLES / "statusline" / "at-96.json").read_text())
+    payload["rate_limits"]["five_hour"]["resets_at"] = FAR_FUTURE
+    return json.dumps(payload)
+
+
+def test_a_new_user_gets_all_four_kinds_of_entry(user):
+    user.run_tower("install")
+
+    assert user.settings() == {
+        "hooks": towers_hooks(),
+        "statusLine": towers_statusline(),
+        "autoCompactWindow": 483_000,
+        "permissions": {"allow": ["Bash(tower search:*)"]},
     }
-    assert settings["autoCompactWindow"] == 483_000
-    assert settings["permissions"] == {"allow": ["Bash(tower search:*)"]}
-    assert "~/.claude/settings.json" in said and "450,000" in said and "tower doctor --live" in said
 
 
-def test_other_peoples_hooks_stay_first_and_in_groups_of_their_own(user):
-    theirs = json.loads(user.has())
+def test_the_summary_says_what_changed_and_what_to_type_next(user):
+    output = user.run_tower("install")
 
-    user.runs("install")
-
-    hooks = user.settings()["hooks"]
-    assert hooks["Stop"] == theirs["hooks"]["Stop"]
-    assert hooks["SessionStart"][:-1] == theirs["hooks"]["SessionStart"]
-    assert user.settings()["permissions"] == {"allow": ["Bash(ls:*)", "Bash(tower search:*)"], "deny": []}
+    assert "~/.claude/settings.json" in output
+    assert "compacts at 450,000 tokens" in output
+    assert "tower doctor --live" in output
 
 
-def test_the_second_install_writes_nothing_even_after_the_user_added_a_hook_behind_towers(user):
-    user.has()
-    user.runs("install")
-    user.edits(lambda it: it["hooks"]["PostToolUse"].append({"hooks": [{"type": "command", "command": "x"}]}))
-    before = user.file.stat()
+def test_towers_entries_go_after_the_users_own(user):
+    own = json.loads(user.write_settings())
 
-    said = user.runs("install")
+    user.run_tower("install")
 
-    assert (user.file.stat().st_ino, user.file.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
-    assert "Nothing to change" in said
-    assert len(list(user.data.rglob("*.bak"))) == 1
+    installed = user.settings()
+    assert installed["hooks"]["Stop"] == own["hooks"]["Stop"]
+    assert installed["hooks"]["SessionStart"] == own["hooks"]["SessionStart"] + towers_hooks()["SessionStart"]
+    assert installed["permissions"] == {"allow": ["Bash(ls:*)", "Bash(tower search:*)"], "deny": []}
+
+
+def test_a_second_install_writes_nothing_even_if_the_user_added_a_hook_after_towers(user):
+    user.write_settings()
+    user.run_tower("install")
+    with user.editing_settings() as settings:
+        settings["hooks"]["PostToolUse"].append({"hooks": [{"type": "command", "command": "lint"}]})
+    before = user.settings_file.stat()
+
+    output = user.run_tower("install")
+
+    after = user.settings_file.stat()
+    assert after.st_ino == before.st_ino
+    assert after.st_mtime_ns == before.st_mtime_ns
+    assert len(list(user.data_folder.rglob("*.bak"))) == 1
+    assert "Nothing to change" in output
 
 
 @pytest.mark.parametrize(
-    "theirs",
+    "own_command",
     [
         'echo "café $(wc -c)"',
         "cat | tail -c 40; echo \"it's\" '$HOME' # a comment",
         "printf '\\033[32mno input\\033[0m'\nexit 3",
     ],
 )
-def test_a_wrapped_statusline_prints_exactly_as_before_while_tower_records(user, scratch, theirs):
-    user.has({"statusLine": {"type": "command", "command": theirs, "padding": 2}})
-    payload = json.loads(PAYLOAD)
-    payload["rate_limits"]["five_hour"]["resets_at"] = 4_000_000_000
-    before = scratch.run("sh", "-c", theirs, input=json.dumps(payload))
+def test_a_wrapped_statusline_prints_exactly_as_before_while_tower_records(user, scratch, own_command):
+    user.write_settings({"statusLine": {"type": "command", "command": own_command}})
+    user.run_tower("install")
+    payload = statusline_input_at_96_percent()
 
-    user.runs("install")
-    user.runs("install")
+    unwrapped = scratch.run("sh", "-c", own_command, input=payload)
+    wrapped = scratch.run("sh", "-c", user.settings()["statusLine"]["command"], input=payload)
 
-    line = user.settings()["statusLine"]
-    after = scratch.run("sh", "-c", line["command"], input=json.dumps(payload))
-    assert (after.stdout, after.stderr, after.returncode) == (before.stdout, before.stderr, before.returncode)
-    assert line["padding"] == 2 and line["command"].count("statusline.py") == 1
-    assert json.loads(user.runs("usage", "--json"))["accounts"][0]["windows"][0]["used_percent"] == 96
+    assert wrapped.stdout == unwrapped.stdout
+    assert wrapped.stderr == unwrapped.stderr
+    assert wrapped.returncode == unwrapped.returncode
+    usage = json.loads(user.run_tower("usage", "--json"))
+    assert usage["accounts"][0]["windows"][0]["used_percent"] == 96
+    assert wiring.parse_command(user.settings()["statusLine"]).theirs == own_command
+
+
+def test_two_installs_wrap_a_statusline_once_and_keep_its_other_fields(user):
+    user.write_settings({"statusLine": {"type": "command", "command": "echo mine", "padding": 2}})
+
+    user.run_tower("install")
+    user.run_tower("install")
+
+    assert user.settings()["statusLine"] == towers_statusline(around="echo mine") | {"padding": 2}
 
 
 @pytest.mark.parametrize(
-    "settings",
+    "own_settings",
     [
         {"autoCompactWindow": 200_000},
         {"env": {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "300k"}},
         {"env": {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "45"}},
     ],
 )
-def test_a_compaction_point_that_the_user_chose_stays(user, settings):
-    user.has(settings)
+def test_a_compaction_point_that_the_user_chose_stays(user, own_settings):
+    user.write_settings(own_settings)
 
-    assert "left as it was" in user.runs("install")
+    output = user.run_tower("install")
 
-    assert user.settings().get("autoCompactWindow") == settings.get("autoCompactWindow")
+    assert user.settings().get("autoCompactWindow") == own_settings.get("autoCompactWindow")
+    assert "left as it was" in output
 
 
-@pytest.mark.parametrize("given", ["300000", "300k", "300,000", "0.3M"])
-def test_compact_at_replaces_the_users_point_with_a_window_33000_higher(user, given):
-    user.has({"autoCompactWindow": 200_000})
+@pytest.mark.parametrize("point", ["300000", "300k", "300,000", "0.3M"])
+def test_compact_at_sets_a_window_33000_above_the_point(user, point):
+    user.write_settings({"autoCompactWindow": 200_000})
 
-    user.runs("install", "--compact-at", given)
+    user.run_tower("install", "--compact-at", point)
 
     assert user.settings()["autoCompactWindow"] == 333_000
 
 
-@pytest.mark.parametrize("given", ["66999", "968k", "0", "-1", "lots", "nan", ""])
-def test_a_point_that_the_client_would_ignore_is_refused(user, given):
-    assert "from 67,000 to 967,000" in user.runs("install", "--compact-at", given, status=2)
-    assert not user.file.exists()
+@pytest.mark.parametrize("point", ["66999", "968k", "0", "-1", "lots", "nan", ""])
+def test_a_point_that_the_client_would_ignore_is_refused(user, point):
+    output = user.run_tower("install", "--compact-at", point, status=2)
+
+    assert "from 67,000 to 967,000" in output
+    assert not user.settings_file.exists()
 
 
 @pytest.mark.parametrize(
-    ("settings", "warning"),
+    ("own_settings", "warning"),
     [
         ({"model": 5}, "skips this file"),
         ({"disableAllHooks": True}, "No hook runs"),
         ({"env": {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "200k"}}, "overrides autoCompactWindow"),
     ],
 )
-def test_an_install_that_will_have_no_effect_says_so(user, settings, warning):
-    user.has(settings)
+def test_an_install_that_will_have_no_effect_says_so(user, own_settings, warning):
+    user.write_settings(own_settings)
 
-    assert warning in user.runs("install", "--compact-at", "300k")
-
-
-def test_a_dry_run_shows_a_diff_and_writes_nothing(user, scratch):
-    original = user.has()
-    files = set(scratch.root.rglob("*"))
-
-    said = user.runs("install", "--dry-run")
-
-    assert '+    "autoCompactWindow": 483000' in said and "Would wire" in said
-    assert user.file.read_bytes() == original
-    assert set(scratch.root.rglob("*")) == files
+    assert warning in user.run_tower("install", "--compact-at", "300k")
 
 
-def test_a_diff_cannot_steer_the_terminal(user):
-    user.has('{"note": "\x9b2J [bold]x"}')
+def test_a_dry_run_shows_a_diff_instead_of_writing(user, scratch):
+    original = user.write_settings()
+    files_before = set(scratch.root.rglob("*"))
 
-    said = user.runs("install", "--dry-run")
+    output = user.run_tower("install", "--dry-run")
 
-    assert "\x9b" not in said and "[bold]x" in said
-
-
-def test_claude_config_dir_is_followed(user, scratch):
-    elsewhere = {"CLAUDE_CONFIG_DIR": str(scratch.home / "work")}
-
-    user.runs("install", env=elsewhere)
-
-    assert any(wiring.wired_hooks(json.loads((scratch.home / "work" / "settings.json").read_text())))
-    assert not user.file.exists()
-    assert "still wired into ~/work/settings.json" in user.runs("uninstall")
+    assert '+    "autoCompactWindow": 483000' in output
+    assert "Would wire" in output
+    assert user.settings_file.read_bytes() == original
+    assert set(scratch.root.rglob("*")) == files_before
 
 
-def test_a_project_install_goes_to_the_local_file_at_the_root_and_respects_the_users_settings(user, scratch):
+def test_text_in_a_diff_cannot_control_the_terminal(user):
+    user.write_settings('{"note": "\x9b2J [bold]x"}')
+
+    output = user.run_tower("install", "--dry-run")
+
+    assert "\x9b" not in output
+    assert "[bold]x" in output
+
+
+def test_claude_config_dir_picks_the_file(user, scratch):
+    config_folder = scratch.home / "work"
+
+    user.run_tower("install", env={"CLAUDE_CONFIG_DIR": str(config_folder)})
+
+    assert json.loads((config_folder / "settings.json").read_text())["hooks"] == towers_hooks()
+    assert not user.settings_file.exists()
+
+
+def test_a_project_install_goes_to_the_root_and_warns_against_committing_it(user, scratch):
     scratch.repository()
-    original = user.has({"autoCompactWindow": 200_000, "statusLine": {"type": "command", "command": "mine"}})
-    below = scratch.write("src/file", "").parent
+    subfolder = scratch.write("src/file", "").parent
 
-    said = user.runs("install", "--project", cwd=below)
+    output = user.run_tower("install", "--project", cwd=subfolder)
+
+    assert (scratch.project / ".claude" / "settings.local.json").exists()
+    assert "do not commit it" in output
+
+
+def test_a_project_install_respects_the_users_own_settings(user, scratch):
+    own = {"autoCompactWindow": 200_000, "statusLine": {"type": "command", "command": "mine"}}
+    original = user.write_settings(own)
+
+    user.run_tower("install", "--project")
 
     local = json.loads((scratch.project / ".claude" / "settings.local.json").read_text())
-    assert wiring.parse_command(local["statusLine"]).theirs == "mine"
+    assert local["statusLine"] == towers_statusline(around="mine")
     assert "autoCompactWindow" not in local
-    assert user.file.read_bytes() == original
-    assert "do not commit it" in said
-    user.runs("uninstall", "--project", cwd=below)
-    assert not (scratch.project / ".claude").exists()
+    assert user.settings_file.read_bytes() == original
 
 
-def test_entries_of_a_copy_that_has_moved_are_replaced_not_doubled(user):
-    gone = wiring.Installation("/old/bin/python", "'/old/Jo tower'")
-    line = {"type": "command", "command": wiring.statusline_command(gone, "echo mine")}
-    user.has({"hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, gone), "statusLine": line})
+def test_the_entries_of_a_copy_that_has_moved_are_replaced(user):
+    moved = wiring.Installation("/old/bin/python", "'/old/Jo tower'")
+    statusline = {"type": "command", "command": wiring.statusline_command(moved, "echo mine")}
+    user.write_settings({"hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, moved), "statusLine": statusline})
 
-    user.runs("install")
+    user.run_tower("install")
 
-    assert user.settings()["hooks"] == wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation())
-    assert user.settings()["statusLine"]["command"] == wiring.statusline_command(
-        wiring.this_installation(), "echo mine"
-    )
+    assert user.settings()["hooks"] == towers_hooks()
+    assert user.settings()["statusLine"] == towers_statusline(around="echo mine")
 
 
-def test_installs_at_the_same_moment_leave_one_set_of_entries_and_the_way_back(user, scratch):
-    original = user.has()
+def test_installs_at_the_same_moment_act_as_one_install(user, scratch):
+    original = user.write_settings()
 
-    racers = [scratch.start(TOWER, "install") for _ in range(4)]
+    installers = [scratch.start(TOWER, "install") for _ in range(4)]
+    output = "".join(installer.stdout.read() for installer in installers)
 
-    assert sum("Wired Tower" in racer.communicate()[0] for racer in racers) == 1
+    assert output.count("Wired Tower") == 1
     assert len(list(wiring.wired_hooks(user.settings()))) == len(wiring.CLAUDE_HOOKS)
-    user.runs("uninstall")
-    assert user.file.read_bytes() == original
+    user.run_tower("uninstall")
+    assert user.settings_file.read_bytes() == original
 
 
-def test_codex_gets_hooks_beside_its_own_and_no_trust(user, scratch):
-    theirs = {"SessionStart": [{"hooks": [{"type": "command", "command": "mine"}]}]}
-    file = scratch.write(scratch.home / ".codex" / "hooks.json", {"hooks": theirs})
-    original = file.read_bytes()
+def test_codex_gets_towers_hooks_after_its_own(user, scratch):
+    own_group = {"hooks": [{"type": "command", "command": "mine"}]}
+    hooks_file = scratch.write(scratch.home / ".codex/hooks.json", {"hooks": {"SessionStart": [own_group]}})
 
-    said = user.runs("install", "--codex")
+    user.run_tower("install", "--codex")
 
-    installed = json.loads(file.read_text())
-    assert [entry.hook for entry in wiring.wired_hooks(installed)] == list(wiring.CODEX_HOOKS)
-    assert installed["hooks"]["SessionStart"][0] == theirs["SessionStart"][0]
-    assert "/hooks" in said
-    assert os.listdir(file.parent) == ["hooks.json"] and not user.file.exists()
-    user.runs("uninstall")
-    assert file.read_bytes() == original
+    installed = json.loads(hooks_file.read_text())
+    assert [wired.hook for wired in wiring.wired_hooks(installed)] == list(wiring.CODEX_HOOKS)
+    assert installed["hooks"]["SessionStart"][0] == own_group
+    assert not user.settings_file.exists()
 
 
-def test_codex_takes_none_of_claudes_flags(user):
-    assert "do not go with --codex" in user.runs("install", "--codex", "--project", status=2)
+def test_trusting_codexs_hooks_is_left_to_the_user(user, scratch):
+    output = user.run_tower("install", "--codex")
+
+    assert "type /hooks" in output
+    assert os.listdir(scratch.home / ".codex") == ["hooks.json"]
+
+
+def test_codex_takes_none_of_claude_codes_flags(user):
+    assert "do not go with --codex" in user.run_tower("install", "--codex", "--project", status=2)

@@ -1,4 +1,4 @@
-"""Beside another program that wraps whatever statusline it finds."""
+"""Tower beside another program that wraps whatever statusline it finds."""
 
 import json
 
@@ -6,82 +6,91 @@ import pytest
 
 from tests.support.hooks import sample, stored
 
-# It keeps the command that it replaced in a file of its own, and prints a mark before that command's line.
-OTHER = """
+FAR_FUTURE = 4_102_444_800
+
+# `other install` saves the statusline command in a file of its own, and takes its place.
+# `other` prints a prefix, then runs the saved command.
+OTHER_PROGRAM = """
 import json, os, subprocess, sys
-settings, saved = (os.path.expanduser(path) for path in ("~/.claude/settings.json", "~/saved"))
+from pathlib import Path
+
+settings_file = Path.home() / ".claude/settings.json"
+saved_command = Path.home() / "saved"
 if sys.argv[1:] == ["install"]:
-    document = json.load(open(settings))
-    if document["statusLine"]["command"] != "other":
-        open(saved, "w").write(document["statusLine"]["command"])
-    document["statusLine"]["command"] = "other"
-    json.dump(document, open(settings, "w"))
+    settings = json.loads(settings_file.read_text())
+    if settings["statusLine"]["command"] != "other":
+        saved_command.write_text(settings["statusLine"]["command"])
+    settings["statusLine"]["command"] = "other"
+    settings_file.write_text(json.dumps(settings))
 else:
     depth = int(os.environ.get("DEPTH", 0))
     assert depth < 5, "a cycle"
     print("other: ", end="", flush=True)
-    subprocess.run(["sh", "-c", open(saved).read()], env=os.environ | {"DEPTH": str(depth + 1)})
+    subprocess.run(["sh", "-c", saved_command.read_text()], env=os.environ | {"DEPTH": str(depth + 1)})
 """
 
 
 @pytest.fixture(autouse=True)
-def other(scratch):
-    scratch.fake("other", OTHER)
+def other_program(scratch):
+    scratch.fake("other", OTHER_PROGRAM)
 
 
-def command(scratch):
-    return json.loads((scratch.home / ".claude/settings.json").read_text())["statusLine"]["command"]
+def statusline_command(scratch):
+    settings = json.loads((scratch.home / ".claude/settings.json").read_text())
+    return settings["statusLine"]["command"]
 
 
-def install(scratch, *programs):
+def install_in_turn(scratch, *programs):
     for program in programs:
-        done = scratch.tower("install") if program == "tower" else scratch.run(program, "install")
-        assert done.returncode == 0, done.stderr
+        result = scratch.tower("install") if program == "tower" else scratch.run(program, "install")
+        assert result.returncode == 0, result.stderr
 
 
-def line(scratch):
+def run_statusline_at_62_percent(scratch):
     payload = sample("statusline/after-reply.json")
-    payload["rate_limits"] = {"five_hour": {"used_percentage": 62, "resets_at": 4_102_444_800}}
-    done = scratch.run("sh", "-c", command(scratch), input=json.dumps(payload), env={"NO_COLOR": "1"})
-    assert done.stderr == ""
-    return done.stdout
+    payload["rate_limits"] = {"five_hour": {"used_percentage": 62, "resets_at": FAR_FUTURE}}
+    command = statusline_command(scratch)
+    result = scratch.run("sh", "-c", command, input=json.dumps(payload), env={"NO_COLOR": "1"})
+    assert result.stderr == ""
+    return result.stdout
 
 
-@pytest.mark.parametrize("installs", range(2, 7))
-def test_installing_each_after_the_other_makes_no_cycle(scratch, installs):
-    install(scratch, *(["tower", "other"] * 3)[:installs])
+@pytest.mark.parametrize("install_count", range(2, 7))
+def test_installing_each_after_the_other_makes_no_cycle(scratch, install_count):
+    alternating = ["tower", "other"] * 3
+    install_in_turn(scratch, *alternating[:install_count])
 
-    shown = line(scratch)
+    line = run_statusline_at_62_percent(scratch)
 
-    assert shown.startswith("other: ")
-    assert shown.count("5-hour 62%") == 1
+    assert line.startswith("other: ")
+    assert line.count("5-hour 62%") == 1
     assert stored(scratch)["used_percent"] == 62
 
 
-def test_a_wrapper_that_has_run_tower_is_left_alone(scratch):
-    install(scratch, "tower", "other")
-    line(scratch)
+def test_a_wrapper_that_has_run_towers_statusline_is_left_alone(scratch):
+    install_in_turn(scratch, "tower", "other")
+    run_statusline_at_62_percent(scratch)
 
-    install(scratch, "tower")
+    install_in_turn(scratch, "tower")
 
-    assert command(scratch) == "other"
+    assert statusline_command(scratch) == "other"
 
 
 def test_the_users_own_statusline_survives_under_both(scratch):
     scratch.write(scratch.home / ".claude/settings.json", {"statusLine": {"command": "echo mine"}})
 
-    install(scratch, "tower", "other", "tower")
+    install_in_turn(scratch, "tower", "other", "tower")
 
-    assert line(scratch) == "other: mine\n"
+    assert run_statusline_at_62_percent(scratch) == "other: mine\n"
 
 
-def test_the_doctor_judges_by_what_ran(claude, scratch):
-    install(scratch, "tower", "other")
+def test_the_doctor_accepts_a_wrapper_only_once_it_has_run_towers_statusline(claude, scratch):
+    install_in_turn(scratch, "tower", "other")
     assert "has not been seen to record" in scratch.tower("doctor").stdout
     claude.serve()
     claude.interactive().wait_for("other: ")
 
-    done = scratch.tower("doctor", "--live")
+    result = scratch.tower("doctor", "--live")
 
-    assert done.returncode == 0, done.stdout
-    assert "another program's, which runs Tower's" in done.stdout
+    assert result.returncode == 0, result.stdout
+    assert "another program's, which last ran Tower's" in result.stdout

@@ -1,4 +1,4 @@
-"""`tower demo`"""
+"""`tower demo`."""
 
 from __future__ import annotations
 
@@ -11,35 +11,42 @@ import click
 from tower.cli import loop, signals
 from tower.doctor import demo
 
+_INDENT = " " * len("00:00:00 ")  # The narration lines up with the loop's lines, after their timestamps.
+_WIDTH_IN_A_PIPE = 1000
+
 
 @click.command("demo")
 def command() -> None:
-    """Play a night in half a minute, with a scripted model.
+    """Watch an overnight run in half a minute, with a scripted model.
 
-    It shows sessions, notices, a wall, the wait, the handoff and the report. It uses no account, and touches
-    nothing of yours.
+    The demo shows three sessions, their notices and handoffs, a usage limit, the wait for its reset, and the
+    report. It uses no account, and changes none of your files.
 
     \b
     Example:
       tower demo
     """
-    real = demo.has_client()
-    client = "your Claude Code" if real else "a small stand-in for Claude Code"
-    click.echo(
-        f"The model is scripted and the figures are made up. The loop and hooks are real, and run {client}."
-    )
-    click.echo("It all happens in a scratch folder, with no account and no tokens.\n")
+    use_real_client = demo.can_use_real_client()
+    client = "your Claude Code" if use_real_client else "a small stand-in for Claude Code"
+    click.echo("The model is scripted, and its figures are made up.")
+    click.echo(f"The loop and the hooks are real, and they run {client}.")
+    click.echo("The demo works in a scratch folder, and uses no account and no tokens.\n")
+
     signals.unwind_when_ended()
-    with demo.staged(real, _tell) as request:
+    with demo.set_up(use_real_client=use_real_client, narrate=_narrate) as request:
         status = loop.play(request)
-    click.echo('\nNext: `tower install` for your own sessions, or `tower loop "a task"` for a night.')
+
+    click.echo("\nTo get these notices in your own sessions: tower install")
+    click.echo('To run a task of your own overnight: tower loop "a task"')
     sys.exit(status)
 
 
-def _tell(words: str) -> None:
-    """Beneath the loop's own lines, past their timestamps."""
-    indent, terminal = " " * 9, sys.stdout.isatty()
-    width = shutil.get_terminal_size().columns if terminal else 1000
-    for line in words.splitlines():
-        filled = textwrap.fill(line, width, initial_indent=indent, subsequent_indent=indent + "  ")
-        print(click.style(filled, fg="cyan") if terminal else filled, flush=True)
+def _narrate(message: str) -> None:
+    """Print a message between the loop's own lines, indented and in a colour of its own."""
+    on_terminal = sys.stdout.isatty()
+    width = shutil.get_terminal_size().columns if on_terminal else _WIDTH_IN_A_PIPE
+    for line in message.splitlines():
+        wrapped = textwrap.fill(line, width, initial_indent=_INDENT, subsequent_indent=_INDENT + "  ")
+        if on_terminal:
+            wrapped = click.style(wrapped, fg="cyan")
+        print(wrapped, flush=True)

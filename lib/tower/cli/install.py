@@ -11,32 +11,40 @@ from rich.text import Text
 from tower.cli import terminal
 from tower.clients import wiring
 from tower.clients.claude import compaction
-from tower.clients.claude.install import POINTS
+from tower.clients.claude.install import HIGHEST_POINT, LOWEST_POINT
 from tower.install import plans, report, targets, writing
+from tower.install.targets import Target
 from tower.project import root
 
 
-def _point(value: str) -> int:
+def _parse_compaction_point(value: str) -> int:
     tokens = compaction.token_count(value.replace(",", ""))
-    if tokens is None or tokens not in POINTS:
-        raise ValueError(f"{value!r} is not a count from {POINTS[0]:,} to {POINTS[-1]:,}, such as 300k")
+    if tokens is None or not LOWEST_POINT <= tokens <= HIGHEST_POINT:
+        raise ValueError(
+            f"{value!r} is not a number of tokens from {LOWEST_POINT:,} to {HIGHEST_POINT:,}, such as 300k"
+        )
     return tokens
 
 
 @click.command()
-@click.option("--project", is_flag=True, help="Wire this project only, in .claude/settings.local.json.")
-@click.option("--codex", is_flag=True, help="Wire Codex instead, in its hooks.json.")
+@click.option(
+    "--project", is_flag=True, help="Install for this project only, in its .claude/settings.local.json."
+)
+@click.option("--codex", is_flag=True, help="Install into Codex's hooks.json instead.")
 @click.option(
     "--compact-at",
-    type=_point,
+    type=_parse_compaction_point,
     metavar="TOKENS",
-    help=f"Where auto-compaction fires.  [default: yours, else {compaction.DEFAULT_POINT:,}]",
+    help=(
+        "Make Claude Code compact its context at this size.  "
+        f"[default: the size that you have set, or {compaction.DEFAULT_POINT:,}]"
+    ),
 )
 @click.option("--dry-run", is_flag=True, help="Show the change as a diff, and write nothing.")
 def command(project: bool, codex: bool, compact_at: int | None, dry_run: bool) -> None:
-    """Wire Tower's hooks and statusline into Claude Code.
+    """Add Tower's hooks and statusline to Claude Code.
 
-    All else in the settings file stays as it is, and a statusline of yours prints as before.
+    Everything else in the settings file stays as it is. If you have a statusline, it prints as before.
 
     \b
     Examples:
@@ -44,27 +52,31 @@ def command(project: bool, codex: bool, compact_at: int | None, dry_run: bool) -
       tower install --compact-at 300k
       tower install --codex
     """
-    if codex and (project or compact_at):
-        raise click.UsageError("--project and --compact-at are for Claude Code, and do not go with --codex")
-    if codex:
-        target = targets.codex()
-    else:
-        target = targets.project(root.find(os.getcwd()), compact_at) if project else targets.user(compact_at)
-    for line in (_preview if dry_run else _install)(target):
+    target = _choose_target(project=project, codex=codex, compact_at=compact_at)
+    lines = _preview(target) if dry_run else _install(target)
+    for line in lines:
         terminal.console().print(line, soft_wrap=True)
 
 
-def _preview(target: targets.Target) -> Iterator[Text]:
+def _choose_target(*, project: bool, codex: bool, compact_at: int | None) -> Target:
+    if codex and (project or compact_at):
+        raise click.UsageError("--project and --compact-at are for Claude Code, and do not go with --codex")
+    if codex:
+        return targets.codex()
+    if project:
+        return targets.project(root.find(os.getcwd()), compact_at)
+    return targets.user(compact_at)
+
+
+def _preview(target: Target) -> Iterator[Text]:
     plan = plans.install(target, wiring.this_installation())
     yield from report.diff(plan)
-    yield from report.installed("Would wire Tower into", plan)
+    yield from report.install_summary("Would wire Tower into", plan)
 
 
-def _install(target: targets.Target) -> Iterator[Text]:
+def _install(target: Target) -> Iterator[Text]:
     with writing.locked():
         plan = plans.install(target, wiring.this_installation())
-        backup = writing.carry_out(plan)
-    yield from report.installed("Wired Tower into", plan, backup)
-    proof = "tower doctor" if target.flag == "--codex" else "tower doctor --live"
-    yield Text.assemble("\nTo prove it, for no tokens: ", (proof, "bold"))
-    yield Text.assemble("To undo it: ", (f"tower uninstall {target.flag}".strip(), "bold"))
+        backup = writing.install(plan)
+    yield from report.install_summary("Wired Tower into", plan, backup)
+    yield from report.next_steps(target)

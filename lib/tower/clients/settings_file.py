@@ -1,4 +1,10 @@
-"""A client's JSON settings file, read as strictly as the client reads it and with nothing normalised."""
+"""Reading a client's JSON settings file.
+
+A file is read as strictly as the client reads it, so that Tower never trusts a file that the client skips.
+Its text is kept exactly, stray bytes included, so that the installer can write it back unharmed.
+
+The message of each `Unreadable` starts with the file's path.
+"""
 
 from __future__ import annotations
 
@@ -11,76 +17,106 @@ from tower.core.fast_typing import NamedTuple
 from tower.core.json_fields import Json
 from tower.store import files
 
-LARGEST = 2 * 2**20
-_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le"}
-_CONSTANT = r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)'
+_MEGABYTE = 2**20
+LARGEST = 2 * _MEGABYTE
+JSON_WHITESPACE = " \t\r\n"
+
+# It matches strings too, so that a search skips over a "NaN" that is inside one.
+_STRING_OR_CONSTANT = r'"(?:[^"\\]|\\.)*"|(?P<constant>NaN|-?Infinity)'
 
 
 class Unreadable(TowerError):
-    pass
+    """The client would not load this file."""
+
+
+class _Encoding(NamedTuple):
+    bom: bytes
+    codec: str
+    error_handler: str  # One under which stray bytes survive being decoded and encoded again.
+
+
+_UTF_8 = _Encoding(b"", "utf-8", "surrogateescape")
+_ENCODINGS_WITH_BOM = (
+    _Encoding(codecs.BOM_UTF8, "utf-8", "surrogateescape"),
+    _Encoding(codecs.BOM_UTF16_LE, "utf-16-le", "surrogatepass"),
+)
 
 
 class Contents(NamedTuple):
+    """What a settings file holds, both as text and as values."""
+
     text: str
     settings: Json
-    bom: bytes = b""
+    encoding: _Encoding
 
     def encode(self, text: str) -> bytes:
-        """`text` in this file's encoding."""
-        return self.bom + text.encode(*_codec(self.bom))
+        """Return `text` in this file's encoding."""
+        return self.encoding.bom + text.encode(self.encoding.codec, self.encoding.error_handler)
+
+
+def load(path: str) -> Json:
+    """Return the settings in a file. A missing or blank file holds none."""
+    return parse(read(path), path).settings
 
 
 def read(path: str) -> bytes | None:
+    """Return the bytes of a file, or None if there is no file."""
     try:
         raw = files.read_bytes(path, LARGEST + 1)
     except OSError as error:
         raise Unreadable(f"{path} cannot be read: {error.strerror}") from error
-    if raw and len(raw) > LARGEST:
-        raise Unreadable(f"{path} is over {LARGEST // 2**20} MB, which is too large for a settings file")
+    if raw is not None and len(raw) > LARGEST:
+        raise Unreadable(f"{path} is over {LARGEST // _MEGABYTE} MB, which is too large for a settings file")
     return raw
 
 
 def parse(raw: bytes | None, path: str) -> Contents:
-    """What a file holds. A missing or blank one holds no settings."""
-    if raw and (raw.startswith(codecs.BOM_UTF16_BE) or b"\0" in raw[:2]):
-        raise Unreadable(f"{path} is in an encoding that the client cannot read; save it as UTF-8")
-    bom = next((mark for mark in _ENCODINGS if (raw or b"").startswith(mark)), b"")
+    """Return what the bytes of a file hold. `path` only names the file in an error."""
+    raw = raw or b""
+    encoding = _detect_encoding(raw, path)
     try:
-        text = (raw or b"").removeprefix(bom).decode(*_codec(bom))
-        settings = _strict(text) if text.strip(" \t\r\n") else {}
+        text = raw.removeprefix(encoding.bom).decode(encoding.codec, encoding.error_handler)
+        settings = _parse_strictly(text)
     except json.JSONDecodeError as error:
-        error = _explained(error)
-        raise Unreadable(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}") from error
+        clearer = _clarify(error)
+        raise Unreadable(f"{path}, line {clearer.lineno}, column {clearer.colno}: {clearer.msg}") from error
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"{path} cannot be read: {error}") from error
     if not isinstance(settings, dict):
         raise Unreadable(f"{path} must hold a JSON object")
-    return Contents(text, settings, bom)
+    return Contents(text, settings, encoding)
 
 
-def load(path: str) -> Json:
-    return parse(read(path), path).settings
+def _detect_encoding(raw: bytes, path: str) -> _Encoding:
+    is_wide_without_bom = b"\0" in raw[:2]
+    if is_wide_without_bom or raw.startswith(codecs.BOM_UTF16_BE):
+        raise Unreadable(f"{path} is in an encoding that the client cannot read; save it as UTF-8")
+    for encoding in _ENCODINGS_WITH_BOM:
+        if raw.startswith(encoding.bom):
+            return encoding
+    return _UTF_8
 
 
-def _codec(bom: bytes) -> tuple[str, str]:
-    """An encoding and an error handler under which stray bytes survive the round trip."""
-    encoding = _ENCODINGS.get(bom, "utf-8")
-    return encoding, "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+def _parse_strictly(text: str) -> object:
+    """Return the value in `text`. NaN and Infinity are errors, as they are to the client."""
+
+    def reject_constant(constant: str) -> None:
+        matches = re.finditer(_STRING_OR_CONSTANT, text)
+        positions = [match.start() for match in matches if match["constant"]]
+        raise json.JSONDecodeError(f"JSON has no {constant}", text, positions[0])
+
+    if not text.strip(JSON_WHITESPACE):
+        return {}
+    return json.loads(text, parse_constant=reject_constant)
 
 
-def _strict(text: str) -> object:
-    def refuse(constant: str) -> None:
-        position = next(found.start() for found in re.finditer(_CONSTANT, text) if found[1])
-        raise json.JSONDecodeError(f"JSON has no {constant}", text, position)
-
-    return json.loads(text, parse_constant=refuse)
-
-
-def _explained(error: json.JSONDecodeError) -> json.JSONDecodeError:
-    """Name the two usual slips, at the same place whichever Python this is."""
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+def _clarify(error: json.JSONDecodeError) -> json.JSONDecodeError:
+    """Return an error that names a comment or a trailing comma, if that is what the parser tripped on."""
+    before = error.doc[: error.pos].rstrip()
+    rest = error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return json.JSONDecodeError("JSON allows no comments", error.doc, error.pos)
+    # Some versions of Python point at the bracket after the comma, and others at the comma.
     if before.endswith(",") and rest.startswith(("}", "]")):
         return json.JSONDecodeError("JSON allows no trailing comma", error.doc, len(before) - 1)
     if re.match(r",\s*[]}]", rest):

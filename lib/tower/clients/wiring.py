@@ -1,4 +1,15 @@
-"""The table of Tower's hooks, and the shell commands that run them. The installer and the loop share it."""
+"""Tower's hooks, and the shell commands that run them from a client's settings.
+
+This module has four parts, in this order:
+
+1. The hooks that each client gets: `CLAUDE_HOOKS` and `CODEX_HOOKS`.
+2. Writing the commands that run this copy of Tower. The installer and the loop both use them.
+3. Recognising such commands in a settings file. They carry no marker, because users also paste them and edit
+   them. A command is Tower's if it runs one of Tower's scripts from a copy of Tower.
+4. Adding Tower's hooks to a settings file and removing them, while everyone else's stay.
+
+Do not move this file: its path is how one copy of Tower recognises another.
+"""
 
 from __future__ import annotations
 
@@ -9,61 +20,58 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tower.clients.claude.statusline import ENTERED_AGAIN
 from tower.clients.hook_protocol import RECAP, RULE_PARTS
 from tower.core import text
-from tower.core.json_fields import (
-    Json,
-    as_list,
-    as_object,
-    get_list,
-    get_object,
-    get_str,
-)
+from tower.core.json_fields import Json, as_list, as_object, get_list, get_object, get_str
 
+# The kinds of entry that Tower puts into a client's settings.
+EntryKind = Literal["hooks", "statusline", "compaction", "permissions"]
+
+HOOKS_KEY = "hooks"
 STATUSLINE = "statusline/statusline.py"
-ANY_PYTHON = "python3.*"
-_TIMEOUT = 30
-# Only these tools' results can be evicted, so the others are spared the start of a process.
-_EVICTABLE = "Bash|Grep|Glob|WebFetch|WebSearch|mcp__.*"
-_MATCHERS = {"hooks/post_tool_use.py": _EVICTABLE, "hooks/stop_failure.py": "rate_limit"}
+ANY_PYTHON = "python3.*"  # A shell pattern for the version folder of a virtual environment.
+
+_HOOK_TIMEOUT_SECONDS = 30
+_PYTHON_FLAGS = "-I -S"
+
+
+# The hooks that each client gets
+
+_MATCHER_BY_SCRIPT = {
+    # Only these tools' results can be evicted, so other tools need not pay for starting a process.
+    "hooks/post_tool_use.py": "Bash|Grep|Glob|WebFetch|WebSearch|mcp__.*",
+    "hooks/stop_failure.py": "rate_limit",
+}
 
 
 class HookSpec(NamedTuple):
+    """One of Tower's hooks: the client's event, and the script that handles it."""
+
     event: str
     script: str
     arguments: str = ""
 
     @property
     def matcher(self) -> str | None:
-        """The tools or errors for which it runs, if not for all."""
-        return _MATCHERS.get(self.script)
+        """Return the pattern of the tools or errors that the hook runs for, or None if it runs for all."""
+        return _MATCHER_BY_SCRIPT.get(self.script)
 
 
-class Installation(NamedTuple):
-    """An interpreter and the folder that holds `hooks/` and `statusline/`, each as a shell word."""
-
-    python: str
-    folder: str
-
-    def run(self, script: str, arguments: str = "") -> str:
-        return f"{self.python} -I -S {self.folder}/{script} {arguments}".rstrip()
-
-
-def _in_parts(event: str, script: str, flag: str = "") -> list[HookSpec]:
-    """One output holds 10,000 units, so rules come through several runs of one hook."""
+def _hook_per_rule_part(event: str, script: str, flag: str = "") -> list[HookSpec]:
+    """Return one hook for each part of the rules, because one hook's output holds only 10,000 units."""
     return [HookSpec(event, script, f"{flag} {part}".strip()) for part in range(1, RULE_PARTS + 1)]
 
 
-# An install from before this hook still works: its statusline notices most refusals.
+# An install that lacks StopFailure still works, because its statusline notices most refusals.
 OPTIONAL_HOOKS = (HookSpec("StopFailure", "hooks/stop_failure.py"),)
 
 CLAUDE_HOOKS = (
-    *_in_parts("SessionStart", "hooks/session_start.py"),
+    *_hook_per_rule_part("SessionStart", "hooks/session_start.py"),
     HookSpec("SessionStart", "hooks/session_start.py", RECAP),
-    *_in_parts("SubagentStart", "hooks/subagent_start.py"),
+    *_hook_per_rule_part("SubagentStart", "hooks/subagent_start.py"),
     HookSpec("UserPromptSubmit", "hooks/user_prompt_submit.py"),
     HookSpec("PostToolUse", "hooks/post_tool_use.py"),
     HookSpec("PostToolBatch", "hooks/post_tool_batch.py"),
@@ -72,215 +80,312 @@ CLAUDE_HOOKS = (
     *OPTIONAL_HOOKS,
 )
 
-# Codex has no event for a batch of tools, so each of its calls counts as one.
 CODEX_HOOKS = (
-    *_in_parts("SessionStart", "hooks/session_start.py", "--codex"),
+    *_hook_per_rule_part("SessionStart", "hooks/session_start.py", "--codex"),
     HookSpec("SessionStart", "hooks/session_start.py", f"--codex {RECAP}"),
     HookSpec("UserPromptSubmit", "hooks/user_prompt_submit.py", "--codex"),
+    # Codex has no event for a batch of tools, so each tool call counts as a batch.
     HookSpec("PostToolUse", "hooks/post_tool_batch.py", "--codex"),
 )
 
 
+# Writing the commands that run this copy of Tower
+
+
+class Installation(NamedTuple):
+    """Where a copy of Tower is. Both fields are already quoted for a shell."""
+
+    python: str
+    folder: str  # It holds `hooks/` and `statusline/`.
+
+    def run(self, script: str, arguments: str = "") -> str:
+        """Return the shell command that runs one of this copy's scripts."""
+        return f"{self.python} {_PYTHON_FLAGS} {self.folder}/{script} {arguments}".rstrip()
+
+
 def executables() -> str:
-    """The folder that holds `hooks/` and `statusline/`: inside the package in a wheel, else the checkout."""
+    """Return the folder that holds `hooks/` and `statusline/`.
+
+    In a wheel that folder is inside the package. In a checkout it is the root.
+    """
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    packaged = os.path.join(package, "executables")
-    return packaged if os.path.isdir(packaged) else os.path.dirname(os.path.dirname(package))
+    in_wheel = os.path.join(package, "executables")
+    if os.path.isdir(in_wheel):
+        return in_wheel
+    return os.path.dirname(os.path.dirname(package))
 
 
 def own_command() -> str | None:
-    """This copy's `tower`. Hooks that were pasted into the settings have none."""
+    """Return the path of this copy's `tower`. A copy that was only pasted into the settings has none."""
     path = os.path.join(os.path.dirname(sys.executable), "tower")
     return path if os.path.isfile(path) else None
 
 
 def is_on_path(command: str) -> bool:
+    """Return whether typing `tower` runs the program at the path `command`."""
     found = shutil.which("tower")
     return found is not None and os.path.samefile(found, command)
 
 
 def this_installation() -> Installation:
-    """This copy of Tower. In a virtual environment it is named so as to outlast a change of Python."""
-    python, folder = sys.executable, executables()
-    if sys.prefix == sys.base_prefix:
-        return Installation(shlex.quote(python), shlex.quote(folder))
-    python = shlex.quote(os.path.join(sys.prefix, "bin", "python"))
-    lib, version = os.path.join(sys.prefix, "lib"), "python{}.{}".format(*sys.version_info)
-    versions = [name for name in os.listdir(lib) if name.startswith("python3.")]
-    if versions == [version] and folder.startswith(f"{lib}/{version}/"):
-        inside = folder.removeprefix(f"{lib}/{version}")
-        return Installation(python, f"{shlex.quote(lib)}/{ANY_PYTHON}{shlex.quote(inside)}")
-    return Installation(python, shlex.quote(folder))
+    """Return where this copy of Tower is.
+
+    In a virtual environment the paths name no Python version, so that they still work after the environment
+    is made again with another one.
+    """
+    folder = executables()
+    in_virtual_environment = sys.prefix != sys.base_prefix
+    if not in_virtual_environment:
+        return Installation(shlex.quote(sys.executable), shlex.quote(folder))
+    python = os.path.join(sys.prefix, "bin", "python")
+    return Installation(shlex.quote(python), _quote_for_any_python(folder))
+
+
+def _quote_for_any_python(folder: str) -> str:
+    """Return `folder` as a shell word, with a pattern in place of the environment's Python version."""
+    lib = os.path.join(sys.prefix, "lib")
+    own_version = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    all_versions = [name for name in os.listdir(lib) if name.startswith("python3.")]
+    pattern_is_unambiguous = all_versions == [own_version]
+    if pattern_is_unambiguous and folder.startswith(f"{lib}/{own_version}/"):
+        below_version = folder.removeprefix(f"{lib}/{own_version}")
+        return f"{shlex.quote(lib)}/{ANY_PYTHON}{shlex.quote(below_version)}"
+    return shlex.quote(folder)
 
 
 def hook_groups(hooks: tuple[HookSpec, ...], site: Installation) -> Json:
-    """The value of `hooks` in either client's settings: for each event, one group of Tower's own."""
-    table: Json = {}
+    """Return the value of `hooks` for either client's settings: a list of one group for each event."""
+    group_by_event: Json = {}
     for hook in hooks:
-        # Python exits 2 on a missing script, and to the client 2 means "block".
-        entry = {
-            "type": "command",
-            "command": site.run(hook.script, hook.arguments) + " || true",
-            "timeout": _TIMEOUT,
-        }
-        group = {"matcher": hook.matcher} if hook.matcher else {}
-        table.setdefault(hook.event, [{**group, "hooks": []}])[0]["hooks"].append(entry)
-    return table
+        if hook.event not in group_by_event:
+            group_by_event[hook.event] = _empty_group(hook.matcher)
+        # Python exits with status 2 if the script is missing, and the client takes 2 to mean "block".
+        command = f"{site.run(hook.script, hook.arguments)} || true"
+        entry = {"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_SECONDS}
+        group_by_event[hook.event][HOOKS_KEY].append(entry)
+    return {event: [group] for event, group in group_by_event.items()}
+
+
+def _empty_group(matcher: str | None) -> Json:
+    if matcher:
+        return {"matcher": matcher, HOOKS_KEY: []}
+    return {HOOKS_KEY: []}
 
 
 def statusline_command(site: Installation, theirs: str | None = None) -> str:
-    """Return Tower's statusline, or one that records and feeds `theirs`, even with Tower gone.
+    """Return the command for Tower's statusline, or a wrapper around the user's own command, `theirs`.
 
-    `theirs` may be a wrapper too, and come to wrap this very command. A variable shows such a second entry,
-    in which Tower prints its own line and `theirs` is not run.
+    The wrapper records its input and passes it to `theirs`. If Tower is deleted, `cat` passes it instead.
+
+    `theirs` may itself be a wrapper, and may later wrap this very command. A variable reveals that the
+    wrapper has been entered a second time. Tower then prints its own line, and `theirs` is not run again.
     """
     if theirs is None:
         return f"{site.run(STATUSLINE)} || true"
     recorder = f"{ENTERED_AGAIN}=${_entered_variable(theirs)} {site.run(STATUSLINE, '--pass')}"
-    guarded = shlex.quote(_cycle_guard(theirs)) + shlex.quote(theirs)
-    return f"{{ {recorder} 2>/dev/null || cat; }} | eval {guarded}"
+    guarded_theirs = shlex.quote(_cycle_guard(theirs)) + shlex.quote(theirs)
+    return f"{{ {recorder} 2>/dev/null || cat; }} | eval {guarded_theirs}"
 
 
 def without_cycle_guard(evaluated: str) -> str:
-    """Return the user's own command from the text that a wrapper evaluates."""
-    theirs = evaluated.partition("=1; ")[2]
-    return theirs if evaluated == _cycle_guard(theirs) + theirs else evaluated
+    """Return the user's own command, from the text that a wrapper passes to `eval`."""
+    _, _, theirs = evaluated.partition("=1; ")
+    if evaluated == _cycle_guard(theirs) + theirs:
+        return theirs
+    return evaluated
 
 
 def _cycle_guard(theirs: str) -> str:
+    """Return the shell code that skips `theirs` if it is already running further up."""
     entered = _entered_variable(theirs)
     return f'[ -z "${entered}" ] || exec cat; export {entered}=1; '
 
 
 def _entered_variable(theirs: str) -> str:
-    """Each wrapped command has its own, since one wrapper of Tower's may rightly lead to another."""
+    """Return the name of the variable that is set while `theirs` runs.
+
+    Each wrapped command has its own, because one wrapper of Tower's may rightly lead to another.
+    """
     return f"TOWER_IN_{text.checksum(theirs)}"
 
 
-_SCRIPTS = "|".join({re.escape(hook.script) for hook in CLAUDE_HOOKS} | {re.escape(STATUSLINE)})
-_WORD = r"""(?:[^\s'"\\;&|<>()`]|'[^']*'|"[^"`]*"|\\.)+"""
+# Recognising Tower's commands in a settings file
+
+_ANY_SCRIPT = "|".join({re.escape(hook.script) for hook in CLAUDE_HOOKS} | {re.escape(STATUSLINE)})
+_SHELL_WORD = r"""(?:[^\s'"\\;&|<>()`]|'[^']*'|"[^"`]*"|\\.)+"""
 _COMMAND = re.compile(
-    rf"(?:\w+={_WORD} +)*(?:(?P<python>{_WORD}) +(?P<flags>(?:-[A-Z]+ +)*))?(?P<path>{_WORD})"
-    rf"(?P<arguments>(?: +(?:--)?\w+)*?)(?: +\d?>>?[& ]?{_WORD})*(?P<guard> *\|\| *true)?"
+    rf"(?:\w+={_SHELL_WORD} +)*"  # NAME=value
+    rf"(?:(?P<python>{_SHELL_WORD}) +(?P<flags>(?:-[A-Z]+ +)*))?"  # python3 -I -S
+    rf"(?P<path>{_SHELL_WORD})"  # /folder/hooks/session_start.py
+    r"(?P<arguments>(?: +(?:--)?\w+)*?)"  # --codex 1
+    rf"(?: +\d?>>?[& ]?{_SHELL_WORD})*"  # 2>/dev/null
+    r"(?P<guard> *\|\| *true)?"  # || true
 )
-_WRAPPER = re.compile(rf"\{{ (?P<ours>.+?) 2>/dev/null \|\| cat; \}} \| eval (?P<theirs>{_WORD})", re.DOTALL)
+_STATUSLINE_WRAPPER = re.compile(
+    rf"\{{ (?P<ours>.+?) 2>/dev/null \|\| cat; \}} \| eval (?P<theirs>{_SHELL_WORD})", re.DOTALL
+)
+_MATCH_EVERYTHING = ("", "*", ".*")
+_RESTRICTING_FIELDS = ("if", "async", "once")
 
 
 class WiredCommand(NamedTuple):
-    """A command that runs one of Tower's executables."""
+    """A command in a settings file that runs one of Tower's scripts."""
 
     python: str | None  # None if the script is run directly.
     folder: str
     script: str
     arguments: str
-    guarded: bool  # It cannot block the client, whatever becomes of the script.
-    theirs: str | None = None  # The statusline that it hands its input on to.
+    guarded: bool  # The command cannot block the client, even if the script is gone.
+    theirs: str | None = None  # The user's own statusline command, if this one wraps it.
 
     def files(self) -> list[str]:
-        """What the shell makes of the script's path: one file, if all is well."""
-        pattern = glob.escape(f"{self.folder}/{self.script}")
-        return glob.glob(pattern.replace(glob.escape(ANY_PYTHON), ANY_PYTHON))
+        """Return the files that the shell finds at the script's path. A working command has exactly one."""
+        literal_path = glob.escape(f"{self.folder}/{self.script}")
+        return glob.glob(literal_path.replace(glob.escape(ANY_PYTHON), ANY_PYTHON))
 
 
 class WiredHook(NamedTuple):
-    """One of Tower's hooks as it stands in a file."""
+    """One of Tower's hooks, as it is written in a settings file."""
 
     hook: HookSpec
     command: WiredCommand
-    fields: Json
-    group: Json
+    fields: Json  # The hook's own entry.
+    group: Json  # The group that holds the entry.
 
     @property
     def restriction(self) -> str | None:
-        """A field that keeps it from running every time, or from being waited for."""
-        if self.group.get("matcher", "") not in ("", "*", ".*", self.hook.matcher or ""):
+        """Return the name of a field that makes the client skip the hook at times, or not wait for it."""
+        harmless_matchers = (*_MATCH_EVERYTHING, self.hook.matcher or "")
+        if self.group.get("matcher", "") not in harmless_matchers:
             return "matcher"
-        return next((field for field in ("if", "async", "once") if self.fields.get(field)), None)
-
-
-def parse_command(entry: object) -> WiredCommand | None:
-    """Tower's command in a hook's or the statusline's entry, if that is what it holds."""
-    line = get_str(entry, "command").strip()
-    if not re.search(_SCRIPTS, line):
+        for field in _RESTRICTING_FIELDS:
+            if self.fields.get(field):
+                return field
         return None
-    wrapper = _WRAPPER.fullmatch(line)
-    found = _COMMAND.fullmatch(wrapper["ours"] if wrapper else line)
-    path = found and re.fullmatch(f"(.+)/({_SCRIPTS})", _expanded(found["path"]), re.DOTALL)
-    if not found or not path:
-        return None
-    python = found["python"] and _expanded(found["python"])
-    evaluated = _unquoted(wrapper["theirs"]) if wrapper else None
-    theirs = evaluated and without_cycle_guard(evaluated)
-    ours = WiredCommand(
-        python, path[1], path[2], found["arguments"].strip(), bool(wrapper or found["guard"]), theirs
-    )
-    # Other people's hooks have the same file names. So look at the folder or, if it is gone, at the wording.
-    if files := ours.files():
-        return ours if _is_towers(files[0]) else None
-    return ours if ours.guarded and found["flags"] == "-I -S " else None
-
-
-def without_theirs(line: str) -> str:
-    """Tower's statusline command with whatever it wraps replaced by a command that does nothing."""
-    wrapper = _WRAPPER.fullmatch(line.strip())
-    return wrapper.string[: wrapper.start("theirs")] + "'cat >/dev/null'" if wrapper else line
-
-
-def _unquoted(word: str) -> str | None:
-    try:
-        return "".join(shlex.split(word))
-    except ValueError:  # Not a word after all, so no command of ours.
-        return None
-
-
-def _expanded(word: str) -> str:
-    literal = _unquoted(word) or ""
-    literal = literal if word.startswith("'") else os.path.expandvars(literal)
-    return os.path.expanduser(literal) if word.startswith("~") else literal  # Not inside quotes.
-
-
-def _is_towers(script: str) -> bool:
-    folder = os.path.dirname(os.path.dirname(os.path.realpath(script)))
-    return any(os.path.isfile(f"{folder}/{package}/clients/wiring.py") for package in ("lib/tower", ".."))
 
 
 def wired_hooks(settings: Json) -> Iterator[WiredHook]:
-    for event, groups in get_object(settings, "hooks").items():
-        for group in map(as_object, as_list(groups)):
-            for fields in get_list(group, "hooks"):
-                if ours := parse_command(fields):
-                    yield WiredHook(HookSpec(event, ours.script, ours.arguments), ours, fields, group)
+    """Yield each of Tower's hooks in these settings."""
+    for event, groups in get_object(settings, HOOKS_KEY).items():
+        for group in as_list(groups):
+            for entry in get_list(group, HOOKS_KEY):
+                if command := parse_command(entry):
+                    hook = HookSpec(event, command.script, command.arguments)
+                    yield WiredHook(hook, command, entry, as_object(group))
 
 
-HOOKS_KEY = "hooks"
+def parse_command(entry: object) -> WiredCommand | None:
+    """Return the command in a hook's or a statusline's entry, or None if it is not Tower's."""
+    line = get_str(entry, "command").strip()
+    if not re.search(_ANY_SCRIPT, line):
+        return None
+
+    theirs = None
+    wrapper = _STATUSLINE_WRAPPER.fullmatch(line)
+    if wrapper:
+        line = wrapper["ours"]
+        if evaluated := _unquote(wrapper["theirs"]):
+            theirs = without_cycle_guard(evaluated)
+
+    words = _COMMAND.fullmatch(line)
+    if not words:
+        return None
+    path = re.fullmatch(f"(?P<folder>.+)/(?P<script>{_ANY_SCRIPT})", _expand(words["path"]), re.DOTALL)
+    if not path:
+        return None
+
+    command = WiredCommand(
+        python=_expand(words["python"]) if words["python"] else None,
+        folder=path["folder"],
+        script=path["script"],
+        arguments=words["arguments"].strip(),
+        guarded=wrapper is not None or words["guard"] is not None,
+        theirs=theirs,
+    )
+    return command if _is_towers(command, words["flags"]) else None
+
+
+def without_theirs(line: str) -> str:
+    """Return Tower's statusline command, with the command that it wraps replaced by a silent one."""
+    wrapper = _STATUSLINE_WRAPPER.fullmatch(line.strip())
+    if not wrapper:
+        return line
+    return wrapper.string[: wrapper.start("theirs")] + "'cat >/dev/null'"
+
+
+def _is_towers(command: WiredCommand, python_flags: str | None) -> bool:
+    """Return whether the script belongs to a copy of Tower. Other people's hooks have the same file names.
+
+    If the script is gone, only the wording of the command is left to judge by.
+    """
+    scripts = command.files()
+    if not scripts:
+        return command.guarded and python_flags == f"{_PYTHON_FLAGS} "
+    folder = os.path.dirname(os.path.dirname(os.path.realpath(scripts[0])))
+    in_checkout = f"{folder}/lib/tower/clients/wiring.py"
+    in_wheel = f"{folder}/../clients/wiring.py"
+    return os.path.isfile(in_checkout) or os.path.isfile(in_wheel)
+
+
+def _unquote(word: str) -> str:
+    """Return a shell word without its quotes, or nothing if its quotes do not pair up."""
+    try:
+        return "".join(shlex.split(word))
+    except ValueError:
+        return ""
+
+
+def _expand(word: str) -> str:
+    """Return what the shell makes of a word: no quotes, and the variables and `~` filled in."""
+    expanded = _unquote(word)
+    if not word.startswith("'"):
+        expanded = os.path.expandvars(expanded)
+    if word.startswith("~"):  # The shell leaves a `~` inside quotes alone.
+        expanded = os.path.expanduser(expanded)
+    return expanded
+
+
+# Adding and removing Tower's hooks
 
 
 def hook_table_problem(settings: Json) -> str | None:
-    """Why no hook can be added to these settings without losing something."""
+    """Return why Tower's hooks cannot be added to these settings without overwriting something."""
     table = settings.get(HOOKS_KEY, {})
     if not isinstance(table, dict):
         return f"{HOOKS_KEY} must be an object"
-    ours = {hook.event for hook in CLAUDE_HOOKS}
-    wrong = (event for event, groups in table.items() if event in ours and not isinstance(groups, list))
-    return next((f"{HOOKS_KEY}.{event} must be a list" for event in wrong), None)
+    towers_events = {hook.event for hook in CLAUDE_HOOKS}
+    for event, groups in table.items():
+        if event in towers_events and not isinstance(groups, list):
+            return f"{HOOKS_KEY}.{event} must be a list"
+    return None
 
 
 def add_hooks(settings: Json, hooks: tuple[HookSpec, ...], site: Installation) -> Json:
-    """Tower's groups go last or, since Codex trusts a hook by its position, where they already are."""
-    table = get_object(settings, HOOKS_KEY)
-    revised = _others(table, {})
-    for event, own in hook_groups(hooks, site).items():
-        present, others = table.get(event, []), revised.get(event, [])
-        place = next((n for n, group in enumerate(present) if not _without_ours([group])), len(others))
-        revised[event] = [*others[:place], *own, *others[place:]]
-    return settings | {HOOKS_KEY: revised}
+    """Return the settings with `hooks` in place of any hooks of Tower's that they had.
+
+    A new group goes last. A group that is already there keeps its position, because Codex trusts a hook by
+    its position.
+    """
+    old_table = get_object(settings, HOOKS_KEY)
+    new_table = _table_without_tower(old_table, events_to_keep=set())
+    for event, towers_groups in hook_groups(hooks, site).items():
+        other_groups = new_table.get(event, [])
+        position = _position_of_towers_group(old_table.get(event, []))
+        if position is None:
+            position = len(other_groups)
+        new_table[event] = [*other_groups[:position], *towers_groups, *other_groups[position:]]
+    return settings | {HOOKS_KEY: new_table}
 
 
 def remove_hooks(settings: Json, before: Json) -> Json:
-    """What this leaves empty goes too, unless it was in the file `before` Tower came."""
+    """Return the settings without Tower's hooks.
+
+    A list or an object that becomes empty is removed too, unless it is in `before`: the settings as they were
+    before the install.
+    """
     if not any(wired_hooks(settings)):
         return settings
-    table = _others(settings[HOOKS_KEY], get_object(before, HOOKS_KEY))
+    table = _table_without_tower(settings[HOOKS_KEY], events_to_keep=set(get_object(before, HOOKS_KEY)))
     revised = settings | {HOOKS_KEY: table}
     if not table and HOOKS_KEY not in before:
         del revised[HOOKS_KEY]
@@ -288,30 +393,53 @@ def remove_hooks(settings: Json, before: Json) -> Json:
 
 
 def describe_hook_change(old: Json, new: Json) -> str | None:
-    """What happened to Tower's hooks, in words."""
-    was, now = ([(it.hook.event, it.fields) for it in wired_hooks(settings)] for settings in (old, new))
+    """Return a sentence on what happens to Tower's hooks, or None if nothing does."""
     if old.get(HOOKS_KEY) == new.get(HOOKS_KEY):
         return None
-    verb = "updated" if was and now else "added" if now else "removed"
-    return f"{len(now or was)} {verb}, on {text.plural(len(dict(now or was)), 'event')}"
+    old_hooks = list(wired_hooks(old))
+    new_hooks = list(wired_hooks(new))
+    if not new_hooks:
+        return f"Tower removes its {_count_hooks(old_hooks)}."
+    if not old_hooks:
+        return f"Tower adds {_count_hooks(new_hooks)}."
+    return f"Tower updates its {_count_hooks(new_hooks)}."
 
 
-def _others(table: Json, before: Json) -> Json:
+def _count_hooks(hooks: list[WiredHook]) -> str:
+    events = {wired.hook.event for wired in hooks}
+    return f"{text.plural(len(hooks), 'hook')} for {text.plural(len(events), 'event')}"
+
+
+def _position_of_towers_group(groups: list[Any]) -> int | None:
+    """Return the position of the first group that holds Tower's hooks and no others."""
+    for position, group in enumerate(groups):
+        entries = get_list(group, HOOKS_KEY)
+        if entries and all(parse_command(entry) for entry in entries):
+            return position
+    return None
+
+
+def _table_without_tower(table: Json, events_to_keep: set[str]) -> Json:
+    """Return the table without Tower's hooks. An event that had only those stays if it is one to keep."""
     revised = {}
     for event, groups in table.items():
-        kept = _without_ours(groups) if isinstance(groups, list) else groups
-        if kept or kept == groups or event in before:
-            revised[event] = kept
+        if not isinstance(groups, list) or not groups:
+            revised[event] = groups
+            continue
+        other_groups = _groups_without_tower(groups)
+        if other_groups or event in events_to_keep:
+            revised[event] = other_groups
     return revised
 
 
-def _without_ours(groups: list[Any]) -> list[Any]:
+def _groups_without_tower(groups: list[Any]) -> list[Any]:
+    """Return the groups without Tower's hooks, and without the groups that held only those."""
     kept = []
     for group in groups:
-        hooks = get_list(group, HOOKS_KEY)
-        others = [hook for hook in hooks if not parse_command(hook)]
-        if others == hooks:
+        entries = get_list(group, HOOKS_KEY)
+        other_entries = [entry for entry in entries if not parse_command(entry)]
+        if other_entries == entries:
             kept.append(group)
-        elif others:
-            kept.append(group | {HOOKS_KEY: others})
+        elif other_entries:
+            kept.append(group | {HOOKS_KEY: other_entries})
     return kept

@@ -1,4 +1,9 @@
-"""The compaction point that the hooks will go by, where it comes from, and whether the client agrees."""
+"""Checking the compaction point: the size of context at which Claude Code compacts.
+
+The hooks work the point out from the settings, and warn the model as its context nears it. This check shows
+that point and where it comes from. It then asks the client for its own figure, and compares the two. It never
+fails, because any point is a valid choice.
+"""
 
 from __future__ import annotations
 
@@ -8,77 +13,84 @@ from pathlib import Path
 
 from tower.clients.claude import compaction, control
 from tower.clients.claude.in_force import SettingsInForce
-from tower.core import json_fields, text
+from tower.core import text
 from tower.core.errors import TowerError
-from tower.core.json_fields import (
-    get_count,
-    get_str,
-)
+from tower.core.json_fields import Json, get_count, get_str
 from tower.doctor import claude_checks
 from tower.doctor.findings import Finding, note, ok
-from tower.install.report import short
+from tower.install.report import short_path
 
-_SUBJECT = "compaction"
-_HOW_TO_SET = "`tower install --compact-at 450k` sets it"
+_HOW_TO_SET = "To set the point, run `tower install --compact-at 450k`."
+_LONGEST_MODEL_NAME = 60
 
 
-def check(user: SettingsInForce, version: str) -> Iterator[Finding]:
-    """`version` is the client's, or empty if there is none to ask."""
-    model = user.model()
-    answer = {}
-    if version:
+def check_compaction(in_force: SettingsInForce, client_version: str | None) -> Iterator[Finding]:
+    """Yield the findings about the compaction point. With no `client_version`, no client is asked."""
+    answer: Json = {}
+    if client_version:
         try:
-            answer = _ask_client(user)
+            answer = _ask_client(in_force)
         except TowerError as error:
-            yield note(_SUBJECT, f"the client could not be asked for its point: {error}")
-    answered_for = get_str(answer, "model")
-    if model and answered_for:
-        model = answered_for  # The id behind an alias.
+            yield note("compaction", f"Claude Code could not be asked for its compaction point: {error}")
+    version = client_version or ""
+    clients_model = get_str(answer, "model")
 
-    yield _finding(user, model, version)
-    for other in user.models_with_own_window():
-        if other != model:
-            yield _finding(user, other, version)
-    if stated := _stated_point(answer, answered_for, user):
-        yield _comparison(stated, user.point(answered_for, version), answered_for)
+    model = in_force.model()
+    if model and clients_model:
+        model = clients_model  # The settings may hold an alias, and the client answers with the id behind it.
+    yield _describe_point(in_force, model, version)
+    for other_model in in_force.models_with_own_window():
+        if other_model != model:
+            yield _describe_point(in_force, other_model, version)
+
+    if clients_point := _point_in_answer(answer, in_force):
+        yield _compare_points(clients_point, in_force.point(clients_model, version), clients_model)
 
 
-def _finding(user: SettingsInForce, model: str, version: str) -> Finding:
-    where = f"at {user.point(model, version):,} tokens"
+def _describe_point(in_force: SettingsInForce, model: str, version: str) -> Finding:
+    """Return the point that the hooks expect on this model, and where it comes from."""
+    expected = f"Tower expects compaction at {in_force.point(model, version):,} tokens"
     if model:
-        where += f" on {text.one_line(model, 60)}"
-    source = user.window_source(model)
-    chosen = user.window(model)
-    if source and chosen != compaction.AUTO:
-        return ok(_SUBJECT, f"{where}, with the window from {short(source)}")
-    default = f"the client's default by Tower's table for {version or 'its newest version'}"
-    if source:
-        return ok(_SUBJECT, f"{where}, {default}, as {short(source)} says {compaction.AUTO}")
-    return note(_SUBJECT, f"{where}, {default}; {_HOW_TO_SET}")
+        expected += f" on {text.one_line(model, _LONGEST_MODEL_NAME)}"
+    client = f"Claude Code {version}" if version else "the newest Claude Code"
+    default = f"Tower's table gives that as the default of {client}"
+
+    source = in_force.window_source(model)
+    if not source:
+        return note("compaction", f"{expected}. {default}. {_HOW_TO_SET}")
+    if in_force.window(model) == compaction.AUTO:
+        return ok("compaction", f"{expected}. {default}, and {short_path(source)} says {compaction.AUTO}.")
+    return ok("compaction", f"{expected}, with the window from {short_path(source)}.")
 
 
-def _ask_client(user: SettingsInForce) -> json_fields.Json:
-    """Ask in a scratch config that has only the user's choices about compaction."""
-    with claude_checks.scratch_client() as (env, project):
-        Path(env["CLAUDE_CONFIG_DIR"], "settings.json").write_text(json.dumps(user.compaction_settings()))
-        return control.ask({"subtype": "get_context_usage"}, str(project), env)
+def _ask_client(in_force: SettingsInForce) -> Json:
+    """Return the client's account of its context, in a scratch config with only the compaction settings."""
+    with claude_checks.scratch_client() as client:
+        settings_file = Path(client.environment["CLAUDE_CONFIG_DIR"], "settings.json")
+        settings_file.write_text(json.dumps(in_force.compaction_settings()))
+        return control.ask({"subtype": "get_context_usage"}, str(client.project), client.environment)
 
 
-def _stated_point(answer: json_fields.Json, model: str, user: SettingsInForce) -> int | None:
-    """Return the point in the client's answer, mended where it is known to mislead."""
-    window = get_count(answer, "autoWindowAhead") or get_count(answer, "rawMaxTokens")
+def _point_in_answer(answer: Json, in_force: SettingsInForce) -> int | None:
+    """Return the point that the client's answer gives, or None if it gives none that can be trusted."""
+    upcoming_window = get_count(answer, "autoWindowAhead")
+    window = upcoming_window or get_count(answer, "rawMaxTokens")
     if not window or answer.get("isAutoCompactEnabled") is False:
         return None
-    if compaction.waits_for_refusal(model) and not isinstance(user.window(model), int):
+
+    model = get_str(answer, "model")
+    has_chosen_window = isinstance(in_force.window(model), int)
+    if compaction.waits_for_refusal(model) and not has_chosen_window:
         return None
-    if answer.get("autoWindowAhead") or compaction.SHARE_VARIABLE in user.environment:
-        return compaction.point_of_window(window, user.environment)
+    # In these two cases the threshold that the client states is known to mislead.
+    if upcoming_window or compaction.SHARE_VARIABLE in in_force.environment:
+        return compaction.point_of_window(window, in_force.environment)
     return get_count(answer, "autoCompactThreshold") or None
 
 
-def _comparison(stated: int, expected: int, model: str) -> Finding:
-    says = f"the client itself says {stated:,} on {text.one_line(model, 60)}"
-    if stated == expected:
-        return ok(_SUBJECT, f"{says}, as Tower expects")
-    consequence = "Notices follow the client in an interactive session, but not under `claude -p`"
-    return note(_SUBJECT, f"{says}, not {expected:,}. {consequence}; {_HOW_TO_SET}")
+def _compare_points(clients_point: int, expected_point: int, model: str) -> Finding:
+    stated = f"Claude Code itself says {clients_point:,} on {text.one_line(model, _LONGEST_MODEL_NAME)}"
+    if clients_point == expected_point:
+        return ok("compaction", f"{stated}, as Tower expects.")
+    consequence = "Notices follow the client's figure in an interactive session, but not under `claude -p`."
+    return note("compaction", f"{stated}, not {expected_point:,}. {consequence} {_HOW_TO_SET}")

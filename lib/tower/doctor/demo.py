@@ -1,4 +1,12 @@
-"""A night in half a minute: a scratch project, a scripted model, and the real loop and hooks."""
+"""`tower demo`: an overnight run in half a minute.
+
+The project is a scratch folder and the model is a script, but the loop and the hooks are the real ones. The
+run has three sessions:
+
+1. The model fills its context, gets a notice, and writes a handoff.
+2. It ignores a notice about its quota, and is refused at the 5-hour limit. The loop waits for the reset.
+3. It picks up the handoff and finishes the task.
+"""
 
 from __future__ import annotations
 
@@ -9,119 +17,180 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from tower.clients.claude import home, in_force, settings
 from tower.core import times
-from tower.loop import options as loop
+from tower.loop.options import LoopRequest
 from tower.project import folder
 from tower.standin import claude_home, fake_claude
 from tower.standin.anthropic_api import MessagesApi
 from tower.standin.script import ApiRequest, Reply, Step, Tool, bash, write
 
 _TASK = "Write hello.sh and goodbye.sh, so that test.sh passes."
-_CHECK = "sh test.sh"
-_TEST = 'test "$(sh hello.sh)" = Hello && test "$(sh goodbye.sh)" = Goodbye\n'
+_CHECK_COMMAND = "sh test.sh"
+_TEST_SCRIPT = 'test "$(sh hello.sh)" = Hello && test "$(sh goodbye.sh)" = Goodbye\n'
 _RULE = "Never edit test.sh."
-_HANDOFF = "- [x] Write hello.sh\n- [{}] Write goodbye.sh\n\nNext step: {}\n"
-_PACE = 0.7  # Seconds for a reply, so that a person can follow.
-_WAIT = 8
-_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "Tower demo"), ("EMAIL", "demo@example.test"))
+_HALFWAY_HANDOFF = "- [x] Write hello.sh\n- [ ] Write goodbye.sh\n\nNext step: goodbye.sh\n"
+_FINAL_HANDOFF = "- [x] Write hello.sh\n- [x] Write goodbye.sh\n\nNext step: none\n"
+
+_SECONDS_PER_REPLY = 0.7  # Slow enough for a person to follow.
+_SECONDS_FROM_REFUSAL_TO_RESET = 8
+_SECONDS_TO_RESET_BEFORE_REFUSAL = 38
+_SEVEN_DAY_PERCENT = 41
+_RESET_MARGIN_SECONDS = 1
+_MAX_RUN_SECONDS = 120
+
+# These keep the user's git config, with its hooks and its signing, out of the demo's commits.
+_GIT_ENVIRONMENT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "Tower demo",
+    "GIT_AUTHOR_EMAIL": "demo@example.test",
+    "GIT_COMMITTER_NAME": "Tower demo",
+    "GIT_COMMITTER_EMAIL": "demo@example.test",
 }
 
 
-class _Model:
-    """Session 1 fills its context and hands off, 2 ignores its notice and hits the wall, and 3 finishes."""
+class _DemoModel:
+    """The scripted model. It also narrates what reaches it, which the loop's own output does not show."""
 
-    def __init__(self, project: Path, tell: Callable[[str], None]) -> None:
-        self._project, self._tell = project, tell
-        self._week = (41, time.time() + 3 * times.DAY)
+    def __init__(self, project: Path, narrate: Callable[[str], None]) -> None:
+        self._project = project
+        self._narrate = narrate
+        self._seven_day = (_SEVEN_DAY_PERCENT, time.time() + 3 * times.DAY)
+        self._seconds_to_reset: float = _SECONDS_TO_RESET_BEFORE_REFUSAL
 
     def script(self) -> list[Step]:
-        return [
-            self._step(48, 90_000, self._write("hello.sh", "echo Hello\n")),
-            self._step(63, 330_000, bash("ls")),
-            self._step(72, 390_000, bash("cat hello.sh")),
-            self._step(74, 395_000, *self._ending(" ", "goodbye.sh", "CONTINUE")),
-            self._step(74, 396_000),
-            self._step(87, 30_000, bash("cat test.sh")),
-            self._step(96, 60_000, self._write("goodbye.sh", "echo Good\n")),
-            self._wall,
-            self._step(2, 30_000, bash("cat goodbye.sh"), bash("echo 'echo Goodbye' > goodbye.sh")),
-            self._step(4, 35_000, bash(_CHECK), bash(f"cat {folder.HANDOFF}")),
-            self._step(5, 36_000, *self._ending("x", "none", "DONE")),
-            self._step(5, 37_000),
+        first_session = [
+            self._step(quota=48, context=90_000, tools=[self._write("hello.sh", "echo Hello\n")]),
+            self._step(quota=63, context=330_000, tools=[bash("ls")]),
+            self._step(quota=72, context=390_000, tools=[bash("cat hello.sh")]),
+            self._step(quota=74, context=395_000, tools=self._hand_off(_HALFWAY_HANDOFF, "CONTINUE")),
+            self._step(quota=74, context=396_000),
         ]
+        second_session = [
+            self._step(quota=87, context=30_000, tools=[bash("cat test.sh")]),
+            self._step(quota=96, context=60_000, tools=[self._write("goodbye.sh", "echo Good\n")]),
+            self._refuse,
+        ]
+        correct_goodbye = [bash("cat goodbye.sh"), bash("echo 'echo Goodbye' > goodbye.sh")]
+        third_session = [
+            self._step(quota=2, context=30_000, tools=correct_goodbye),
+            self._step(quota=4, context=35_000, tools=[bash(_CHECK_COMMAND), bash(f"cat {folder.HANDOFF}")]),
+            self._step(quota=5, context=36_000, tools=self._hand_off(_FINAL_HANDOFF, "DONE")),
+            self._step(quota=5, context=37_000),
+        ]
+        return [*first_session, *second_session, *third_session]
+
+    def _step(self, *, quota: int, context: int, tools: Sequence[Tool] = ()) -> Step:
+        """Return a step that reports `quota` percent of the 5-hour window. With no tools it ends the turn."""
+
+        def reply(request: ApiRequest) -> Reply:
+            self._narrate_request(request)
+            return Reply(
+                "Working.",
+                list(tools),
+                context=context,
+                five_hour=(quota, time.time() + self._seconds_to_reset),
+                seven_day=self._seven_day,
+                delay=_SECONDS_PER_REPLY,
+            )
+
+        return reply
+
+    def _refuse(self, request: ApiRequest) -> Reply:
+        self._narrate_request(request)
+        self._narrate("The model ignores that notice, and hits the 5-hour limit.")
+        self._seconds_to_reset = 5 * times.HOUR  # The later replies come in a new window.
+        resets_at = time.time() + _SECONDS_FROM_REFUSAL_TO_RESET
+        return Reply(refused=("five_hour", resets_at), seven_day=self._seven_day)
 
     def _write(self, name: str, content: str) -> Tool:
         return write(self._project / name, content)
 
-    def _ending(self, box: str, step: str, signal: str) -> list[Tool]:
-        return [self._write(folder.HANDOFF, _HANDOFF.format(box, step)), self._write(folder.SIGNAL, signal)]
+    def _hand_off(self, handoff: str, signal: str) -> list[Tool]:
+        return [self._write(folder.HANDOFF, handoff), self._write(folder.SIGNAL, signal)]
 
-    def _step(self, percent: int, context: int, *tools: Tool) -> Step:
-        def reply(request: ApiRequest) -> Reply:
-            self._listen(request)
-            reset = time.time() + (_WAIT + 30 if percent > 10 else 5 * times.HOUR)
-            return Reply("Working.", list(tools), context, (percent, reset), self._week, delay=_PACE)
-
-        return reply
-
-    def _wall(self, request: ApiRequest) -> Reply:
-        self._listen(request)
-        self._tell("the model ignores that, and runs into the wall")
-        return Reply(refused=("five_hour", time.time() + _WAIT), seven_day=self._week)
-
-    def _listen(self, request: ApiRequest) -> None:
-        """Only what is really in the request is shown."""
+    def _narrate_request(self, request: ApiRequest) -> None:
+        """Show what Tower added to a request. Only what is really in the request is shown."""
         if not request.first:
             for notice in request.notices:
-                self._tell(f"the model hears: {notice}")
+                self._narrate(f"The model receives: {notice}")
             return
         if _RULE in request.text:
-            self._tell(f"the model gets its rules: {_RULE}")
-        if lines := request.text.partition("<handoff-")[2].partition("</handoff-")[0].splitlines()[1:]:
-            self._tell("\n  ".join(["the model gets the handoff:", *filter(None, lines)]))
+            self._narrate(f"The model receives its rules: {_RULE}")
+        if handoff := _handoff_lines(request.text):
+            self._narrate("\n  ".join(["The model receives the handoff:", *handoff]))
 
 
-def has_client() -> bool:
-    """Managed settings reach into any scratch config, and might bring an account with them."""
-    user = in_force.SettingsInForce(settings.found(os.sep))
-    return shutil.which(home.NAME) is not None and claude_home.obstacle(user) is None
+def _handoff_lines(prompt: str) -> list[str]:
+    """Return the lines between the prompt's handoff tags, without the blank ones."""
+    _, _, from_opening_tag = prompt.partition("<handoff-")
+    _, _, after_opening_tag = from_opening_tag.partition("\n")
+    handoff, _, _ = after_opening_tag.partition("</handoff-")
+    return [line for line in handoff.splitlines() if line]
+
+
+def can_use_real_client() -> bool:
+    """Return whether Claude Code is installed, and is sure to stay off the user's account.
+
+    Managed settings apply even in a scratch config, and may bring an account with them.
+    """
+    if not shutil.which(home.NAME):
+        return False
+    outside_any_project = in_force.SettingsInForce(settings.found(os.sep))
+    return claude_home.obstacle(outside_any_project) is None
 
 
 @contextmanager
-def staged(real_client: bool, tell: Callable[[str], None]) -> Iterator[loop.LoopRequest]:
-    """While this lasts, the process's environment leads only to scratch folders and the stand-in."""
-    with tempfile.TemporaryDirectory(prefix="tower-demo-", dir="/tmp") as name:
-        place = Path(name).resolve()
-        project = place / "project"
-        (project / folder.NAME).mkdir(parents=True)
-        (project / folder.RULES).write_text(_RULE + "\n")
-        (project / "test.sh").write_text(_TEST)
-        with MessagesApi(_Model(project, tell).script()) as api:
-            env = claude_home.environment(place, project) | api.environment()
-            env = {name: value for name, value in env.items() if not name.startswith("GIT_")} | _GIT
-            if not real_client:
-                env["PATH"] = f"{_stand_in(place / 'bin')}{os.pathsep}{env.get('PATH', os.defpath)}"
-            with claude_home.within(env):
-                flags = {"check": _CHECK, "reset_margin": 1, "commit": _repository(project), "max_time": 120}
-                yield loop.LoopRequest(str(project), _TASK, flags)
+def set_up(*, use_real_client: bool, narrate: Callable[[str], None]) -> Iterator[LoopRequest]:
+    """Make the scratch project, start the stand-in API, and yield the request for the loop to run.
+
+    Inside the block, this process's environment leads only to scratch folders and to the stand-in.
+    """
+    with tempfile.TemporaryDirectory(prefix="tower-demo-", dir="/tmp") as scratch_name:
+        scratch = Path(scratch_name).resolve()
+        project = scratch / "project"
+        _make_project(project)
+        with MessagesApi(_DemoModel(project, narrate).script()) as api:
+            environment = _without_git_variables(claude_home.environment(scratch, project))
+            environment |= api.environment() | _GIT_ENVIRONMENT
+            if not use_real_client:
+                programs = scratch / "bin"
+                _install_fake_client(programs)
+                environment["PATH"] = f"{programs}{os.pathsep}{environment.get('PATH', os.defpath)}"
+            with claude_home.within(environment):
+                has_repository = _try_to_make_repository(project)
+                flags = {
+                    "check": _CHECK_COMMAND,
+                    "reset_margin": _RESET_MARGIN_SECONDS,
+                    "commit": has_repository,
+                    "max_time": _MAX_RUN_SECONDS,
+                }
+                yield LoopRequest(str(project), _TASK, flags)
 
 
-def _stand_in(place: Path) -> Path:
-    place.mkdir()
-    program = place / home.NAME
-    program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m {fake_claude.__name__} "$@"\n')
-    program.chmod(0o755)
-    return place
+def _make_project(project: Path) -> None:
+    (project / folder.NAME).mkdir(parents=True)
+    (project / folder.RULES).write_text(_RULE + "\n")
+    (project / "test.sh").write_text(_TEST_SCRIPT)
 
 
-def _repository(project: Path) -> bool:
-    steps = "git init && git add --all && git commit -m Start"
-    return subprocess.run(steps, shell=True, cwd=project, capture_output=True).returncode == 0
+def _without_git_variables(environment: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if not name.startswith("GIT_")}
+
+
+def _install_fake_client(programs: Path) -> None:
+    programs.mkdir()
+    client = programs / home.NAME
+    client.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m {fake_claude.__name__} "$@"\n')
+    client.chmod(0o755)
+
+
+def _try_to_make_repository(project: Path) -> bool:
+    """Return whether the project could be made a git repository. The demo also runs without git."""
+    commands = "git init && git add --all && git commit -m Start"
+    return subprocess.run(commands, shell=True, cwd=project, capture_output=True).returncode == 0

@@ -1,41 +1,72 @@
-"""What a check has to say."""
+"""What a check found. Each finding is one line of the doctor's output, and a failure adds what to type."""
 
 from __future__ import annotations
 
 import shlex
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from tower.install.report import short
+from tower.install.report import short_path
+
+# The label of a line. docs/install.md lists them all.
+CheckName = Literal[
+    "client",
+    "settings",
+    "hooks",
+    "statusline",
+    "compaction",
+    "search",
+    "codex",
+    "state",
+    "config",
+    "last run",
+    "faults",
+    "live",
+    "rules",
+    "quota",
+    "context",
+]
 
 
-class Verdict(Enum):
+class CheckStatus(Enum):
+    """Each value is the word that starts the line."""
+
     OK = "ok"
     NOTE = "note"
     FAIL = "FAIL"
 
 
 class Finding(NamedTuple):
-    verdict: Verdict
-    subject: str
-    text: str
-    fix: str = ""
+    status: CheckStatus
+    check: CheckName
+    message: str
+    fix: str = ""  # Where possible, a command that the user can paste.
 
 
-def ok(subject: str, text: str) -> Finding:
-    return Finding(Verdict.OK, subject, text)
+def ok(check: CheckName, message: str) -> Finding:
+    return Finding(CheckStatus.OK, check, message)
 
 
-def note(subject: str, text: str) -> Finding:
-    return Finding(Verdict.NOTE, subject, text)
+def note(check: CheckName, message: str) -> Finding:
+    return Finding(CheckStatus.NOTE, check, message)
 
 
-def failure(subject: str, text: str, fix: str) -> Finding:
-    return Finding(Verdict.FAIL, subject, text, fix)
+def failure(check: CheckName, message: str, *, fix: str) -> Finding:
+    return Finding(CheckStatus.FAIL, check, message, fix)
 
 
-def edit(path: str, how: str = "") -> str:
-    """A fix that only a person can make, as a command that starts it."""
-    near = short(path)
-    word = near if shlex.quote(near[1:]) == near[1:] else shlex.quote(path)
-    return f"${{EDITOR:-vi}} {word}" + (f"  # {how}" if how else "")
+def edit_command(path: str, instruction: str = "") -> str:
+    """Return the command that opens a file in the user's editor, for a fix that only a person can make."""
+    command = f"${{EDITOR:-vi}} {_shell_word(path)}"
+    if instruction:
+        return f"{command}  # {instruction}"
+    return command
+
+
+def _shell_word(path: str) -> str:
+    """Return the short form of a path if it needs no quotes, since the shell expands no `~` inside them."""
+    short = short_path(path)
+    after_tilde = short.removeprefix("~")
+    if shlex.quote(after_tilde) == after_tilde:
+        return short
+    return shlex.quote(path)

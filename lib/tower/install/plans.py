@@ -1,10 +1,10 @@
-"""Working out what installing or uninstalling would make of a file. Nothing is written here."""
+"""Working out what an install or an uninstall would do to a settings file. Nothing here writes a file."""
 
 from __future__ import annotations
 
-import difflib
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import Enum, auto
 
 from tower.clients import settings_file, wiring
 from tower.clients.settings_file import Contents
@@ -13,76 +13,103 @@ from tower.core.json_fields import Json
 from tower.install import json_text, receipts
 from tower.install.receipts import Receipt
 from tower.install.targets import Target
-from tower.store import files
 
-_UNTOUCHED = "the file was not changed; correct it and run the command again"
+_HOW_TO_RETRY = "The file was not changed. Correct it, then run the command again."
 
 
-class Plan(NamedTuple):
-    """`old` and `new` are None where there is no file."""
+class FileChange(Enum):
+    """What a plan does to its file."""
+
+    NONE = auto()
+    CREATE = auto()
+    EDIT = auto()
+    DELETE = auto()
+
+
+@dataclass(frozen=True)
+class FilePlan:
+    """The bytes that a settings file has, and those that it is to have. None stands for no file."""
 
     target: Target
     old: bytes | None
     new: bytes | None
-    receipt: Receipt | None = None  # What an install has to remember.
 
     @property
-    def changes(self) -> bool:
-        return self.old != self.new
+    def change(self) -> FileChange:
+        if self.old == self.new:
+            return FileChange.NONE
+        if self.old is None:
+            return FileChange.CREATE
+        if self.new is None:
+            return FileChange.DELETE
+        return FileChange.EDIT
 
-    def settings(self) -> Json:
+    def old_settings(self) -> Json:
+        return settings_file.parse(self.old, self.target.path).settings
+
+    def new_settings(self) -> Json:
         return settings_file.parse(self.new, self.target.path).settings
 
-    def differences(self) -> dict[str, str]:
-        old = settings_file.parse(self.old, self.target.path).settings
-        found = self.target.entries.differences(old, self.settings())
-        return {kind: words for kind, words in found.items() if words}
 
-    def diff(self) -> list[str]:
-        old, new = (
-            files.decode(raw).removesuffix("\n").split("\n") if raw else [] for raw in (self.old, self.new)
-        )
-        names = [os.devnull if raw is None else self.target.path for raw in (self.old, self.new)]
-        return list(difflib.unified_diff(old, new, names[0], names[1], lineterm=""))
+@dataclass(frozen=True)
+class InstallPlan(FilePlan):
+    receipt: Receipt  # What a later uninstall needs to know.
 
 
-def install(target: Target, site: wiring.Installation) -> Plan:
-    old, contents = _read(target)
-    if problem := target.entries.misshapen(contents.settings):
-        raise TowerError(f"{target.path}: {problem}", hint=_UNTOUCHED)
-    new = _revised(contents, target.entries.add(contents.settings, site))
-    earlier = receipts.find(target.path)
-    made_folder = earlier.made_folder if earlier else not os.path.isdir(os.path.dirname(target.path))
-    return Plan(
-        target, old, new, Receipt(target.path, _without_tower(target, old, contents), new, made_folder)
-    )
+@dataclass(frozen=True)
+class UninstallPlan(FilePlan):
+    pass
 
 
-def uninstall(target: Target) -> Plan:
-    old, contents = _read(target)
+def install(target: Target, installation: wiring.Installation) -> InstallPlan:
+    """Return the plan that wires `installation` into the target."""
+    old, contents = _read(target.path)
+    if problem := target.entries.shape_problem(contents.settings):
+        raise TowerError(f"{target.path}: {problem}", hint=_HOW_TO_RETRY)
+    new = _revise(contents, target.entries.add(contents.settings, installation))
+
+    if earlier_receipt := receipts.find(target.path):
+        made_folder = earlier_receipt.made_folder
+    else:
+        made_folder = not os.path.isdir(os.path.dirname(target.path))
+    # Tower may be installed already, so the bytes to go back to are not always `old`.
+    before = _without_tower(target, old, contents)
+    return InstallPlan(target, old, new, Receipt(target.path, before, new, made_folder))
+
+
+def uninstall(target: Target) -> UninstallPlan:
+    """Return the plan that takes Tower out of the target."""
+    old, contents = _read(target.path)
     new = _without_tower(target, old, contents)
     if old is not None and new is None and os.path.islink(target.path):
-        new = b"{}\n"  # Tower made the file, but it has since been moved to where a link expects it.
-    return Plan(target, old, new)
+        # Tower made the file, but the user has since moved it and left a link. Deleting it would break that.
+        new = b"{}\n"
+    return UninstallPlan(target, old, new)
 
 
-def _read(target: Target) -> tuple[bytes | None, Contents]:
+def _read(path: str) -> tuple[bytes | None, Contents]:
     try:
-        raw = settings_file.read(target.path)
-        return raw, settings_file.parse(raw, target.path)
+        raw = settings_file.read(path)
+        return raw, settings_file.parse(raw, path)
     except settings_file.Unreadable as error:
-        raise TowerError(str(error), hint=_UNTOUCHED) from error
+        raise TowerError(str(error), hint=_HOW_TO_RETRY) from error
 
 
 def _without_tower(target: Target, raw: bytes | None, contents: Contents) -> bytes | None:
-    receipt = receipts.find(target.path)
-    if receipt and receipt.after == raw:
-        return receipt.before
-    around = (receipt.before, receipt.after) if receipt else (None, None)
-    before, after = (settings_file.parse(it, target.path).settings for it in around)
+    """Return the file's bytes without Tower's entries, or None if the file would not exist without Tower."""
+    before: Json = {}
+    after: Json = {}
+    if receipt := receipts.find(target.path):
+        if raw == receipt.after:  # Nobody has changed the file since the install.
+            return receipt.before
+        before = settings_file.parse(receipt.before, target.path).settings
+        after = settings_file.parse(receipt.after, target.path).settings
     settings = target.entries.remove(contents.settings, before, after)
-    return raw if settings == contents.settings else _revised(contents, settings)
+    if settings == contents.settings:
+        return raw
+    return _revise(contents, settings)
 
 
-def _revised(contents: Contents, settings: Json) -> bytes:
+def _revise(contents: Contents, settings: Json) -> bytes:
+    """Return the bytes of a file that holds `settings`, in the formatting and encoding of `contents`."""
     return contents.encode(json_text.revise(contents.text, settings))

@@ -1,4 +1,4 @@
-"""Removing the data that Tower made. What the user wrote, config and rules, is not Tower's to remove."""
+"""`tower uninstall --purge`: deleting the data that Tower made. The user's own config and rules stay."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from tower.core.errors import TowerError
 from tower.install import receipts
 from tower.store import paths, sessions
 
-# TOWER_STATE_DIR may name a folder that holds other things too.
-_STATE_FILES = (
+# TOWER_STATE_DIR may name a folder that holds other things too, so only these are deleted from it.
+_STATE_FILE_PATTERNS = (
     "state.json",
     "state.json.tmp",
     "state.lock",
@@ -24,39 +24,54 @@ _STATE_FILES = (
 )
 
 
-def doomed(still_wired: list[str]) -> list[Path]:
-    """What a purge removes. Files that are `still_wired` keep their receipts and backups."""
-    data, cache, state = Path(paths.data_dir()), Path(paths.cache_dir()), Path(paths.state_dir())
-    spared = {receipts.folder(path) for path in still_wired}
-    found = [*_all_but(data, spared), cache]
-    if not paths.state_dir_problem():
-        ours = {file for pattern in _STATE_FILES for file in state.glob(pattern)}
-        found += _all_but(state, set(state.glob("*")) - ours)
-    return [path for path in found if path.exists()]
+def paths_to_delete(still_wired: list[str]) -> list[Path]:
+    """Return what a purge deletes. The settings files in `still_wired` keep their receipts and backups."""
+    receipt_folders = {receipts.folder_for(settings_path) for settings_path in still_wired}
+    candidates = [
+        *_everything_except(Path(paths.data_dir()), receipt_folders),
+        Path(paths.cache_dir()),
+        *_state_paths(),
+    ]
+    return [path for path in candidates if path.exists()]
 
 
-def require_no_loop() -> None:
+def require_no_running_loop() -> None:
+    """Raise an error if a loop holds one of the locks below the data folder."""
     for lock in Path(paths.data_dir()).glob("*/**/*lock"):
         try:
             with FileLock(lock, timeout=0):
-                continue
+                pass
         except Timeout as error:
             raise TowerError(
                 f"a loop is running (it holds {lock}), so nothing was changed",
-                hint="run `tower stop` in its project first",
+                hint="Run `tower stop` in that loop's project, then run this command again.",
             ) from error
 
 
-def remove(path: Path) -> None:
+def delete(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
 
 
-def _all_but(path: Path, spared: set[Path]) -> list[Path]:
-    if not any(it.is_relative_to(path) for it in spared):
+def _state_paths() -> list[Path]:
+    """Return the state folder if it holds only Tower's files, and otherwise those files."""
+    if paths.state_dir_problem():
+        return []
+    folder = Path(paths.state_dir())
+    towers_files = {file for pattern in _STATE_FILE_PATTERNS for file in folder.glob(pattern)}
+    other_files = set(folder.glob("*")) - towers_files
+    return _everything_except(folder, other_files)
+
+
+def _everything_except(path: Path, spared: set[Path]) -> list[Path]:
+    """Return the fewest paths that cover everything at or below `path`, apart from `spared`."""
+    if path in spared:
+        return []
+    if not any(spared_path.is_relative_to(path) for spared_path in spared):
         return [path]
-    return (
-        [] if path in spared else [it for child in sorted(path.glob("*")) for it in _all_but(child, spared)]
-    )
+    found = []
+    for child in sorted(path.glob("*")):
+        found += _everything_except(child, spared)
+    return found

@@ -1,88 +1,116 @@
-"""What the installer remembers of each file that it changed, and its backups. Settings can hold secrets, so
-both are private, and live in the data folder rather than in someone's dotfiles repository."""
+"""The installer's receipts and backups.
+
+A receipt holds a settings file's bytes from before and after an install, so that an uninstall can tell
+Tower's changes from the user's. A backup is a plain copy for the user, which Tower never reads.
+
+Settings can hold secrets. Both are therefore private, and are kept in the data folder: the settings file's
+own folder may be a dotfiles repository.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import os
-import time
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
 
-from tower.core.json_fields import (
-    parse_object,
-)
+from tower.core.json_fields import parse_object
 from tower.store import files, paths
 
 VERSION = 1
-_BACKUPS_KEPT = 10
+_RECEIPT_NAME = "receipt.json"
+_FOLDER_NAME_LENGTH = 12
+_LATEST_BACKUPS_KEPT = 9
 
 
 class Receipt(NamedTuple):
     path: str
-    before: bytes | None  # The file without Tower; None if there was none.
+    before: bytes | None  # The file without Tower, or None if there was no file.
     after: bytes  # The file as the installer left it.
-    made_folder: bool
+    made_folder: bool  # The installer made the folder that the file is in.
 
 
-def _root() -> Path:
-    return Path(paths.data_dir(), "installs")
+def folder_for(settings_path: str) -> Path:
+    """Return the folder that holds the receipt and the backups of one settings file."""
+    digest = hashlib.sha256(os.fsencode(settings_path)).hexdigest()
+    return _installs_folder() / digest[:_FOLDER_NAME_LENGTH]
 
 
-def folder(path: str) -> Path:
-    """Where all that concerns one settings file is kept."""
-    return _root() / hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
-
-
-def find(path: str) -> Receipt | None:
-    return _read(folder(path) / "receipt.json")
+def find(settings_path: str) -> Receipt | None:
+    return _load(folder_for(settings_path) / _RECEIPT_NAME)
 
 
 def wired_files() -> list[str]:
-    """Every file that Tower was installed into, not uninstalled from, and that is still there."""
-    every = filter(None, map(_read, _root().glob("*/receipt.json")))
-    return sorted(receipt.path for receipt in every if os.path.exists(receipt.path))
+    """Return the path of every settings file that has a receipt and still exists."""
+    found = []
+    for file in _installs_folder().glob(f"*/{_RECEIPT_NAME}"):
+        receipt = _load(file)
+        if receipt and os.path.exists(receipt.path):
+            found.append(receipt.path)
+    return sorted(found)
 
 
-def keep(receipt: Receipt) -> None:
-    before = None if receipt.before is None else _text(receipt.before)
-    fields = {"version": VERSION, **receipt._asdict(), "before": before, "after": _text(receipt.after)}
-    files.replace(_made(receipt.path) / "receipt.json", json.dumps(fields, indent=2).encode() + b"\n")
+def save(receipt: Receipt) -> None:
+    fields = {
+        "version": VERSION,
+        "path": receipt.path,
+        "before": None if receipt.before is None else _to_text(receipt.before),
+        "after": _to_text(receipt.after),
+        "made_folder": receipt.made_folder,
+    }
+    document = json.dumps(fields, indent=2) + "\n"
+    files.replace(_make_folder_for(receipt.path) / _RECEIPT_NAME, document.encode())
 
 
-def discard(path: str) -> None:
-    (folder(path) / "receipt.json").unlink(missing_ok=True)
+def discard(settings_path: str) -> None:
+    (folder_for(settings_path) / _RECEIPT_NAME).unlink(missing_ok=True)
 
 
-def back_up(path: str, raw: bytes) -> Path:
-    """Keep a copy. The first copy of a file stays for good, beside the latest few."""
-    older = sorted(folder(path).glob("*.bak"))
-    moment = time.time_ns()
-    stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(moment // 10**9))
-    backup = _made(path) / f"{stamp}.{moment // 10**6 % 1000:03}Z.bak"
+def back_up(settings_path: str, raw: bytes) -> Path:
+    """Save a copy of a settings file, and return its path. Only the first and the latest copies are kept."""
+    folder = _make_folder_for(settings_path)
+    now = datetime.now(timezone.utc)
+    milliseconds = now.microsecond // 1000
+    backup = folder / f"{now:%Y%m%dT%H%M%S}.{milliseconds:03}Z.bak"
+    earlier_backups = sorted(folder.glob("*.bak"))
     files.replace(backup, raw)
-    for surplus in older[1 : 2 - _BACKUPS_KEPT]:
+
+    all_but_first = [*earlier_backups, backup][1:]
+    for surplus in all_but_first[:-_LATEST_BACKUPS_KEPT]:
         surplus.unlink()
     return backup
 
 
-def _made(path: str) -> Path:
-    return Path(paths.private(str(folder(path))))
+def _installs_folder() -> Path:
+    return Path(paths.data_dir(), "installs")
 
 
-def _read(file: Path) -> Receipt | None:
+def _make_folder_for(settings_path: str) -> Path:
+    return Path(paths.private(str(folder_for(settings_path))))
+
+
+def _load(file: Path) -> Receipt | None:
+    """Return the receipt in a file, or None if it is missing, damaged or of another version."""
     fields = parse_object(files.read_bytes(file) or b"")
-    path, before, after = fields.get("path"), fields.get("before"), fields.get("after")
+    path = fields.get("path")
+    before = fields.get("before")
+    after = fields.get("after")
     if fields.get("version") != VERSION or not isinstance(path, str) or not isinstance(after, str):
         return None
-    original = _bytes(before) if isinstance(before, str) else None
-    return Receipt(path, original, _bytes(after), fields.get("made_folder") is True)
+    return Receipt(
+        path=path,
+        before=_to_bytes(before) if isinstance(before, str) else None,
+        after=_to_bytes(after),
+        made_folder=fields.get("made_folder") is True,
+    )
 
 
-def _text(raw: bytes) -> str:
+def _to_text(raw: bytes) -> str:
+    """Return text that JSON can hold, and from which `_to_bytes` gets the same bytes back."""
     return raw.decode(errors="surrogateescape")
 
 
-def _bytes(text: str) -> bytes:
+def _to_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
