@@ -18,7 +18,7 @@ class Failure(NamedTuple):
 class Doctor:
     """`tower doctor`, on a machine where Tower is installed.
 
-    Unless the test has put the real client on PATH first, the client is a script that only prints its version.
+    Unless the test has put the real client on PATH first, the client is a script that prints a version.
     """
 
     def __init__(self, scratch):

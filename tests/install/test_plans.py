@@ -26,7 +26,7 @@ SETTINGS = st.fixed_dictionaries(
 
 
 def start_afresh(user, text):
-    """Write the settings and return their bytes. Hypothesis reuses the fixtures, so old receipts have to go."""
+    """Write the settings and return their bytes. Hypothesis reuses fixtures, so old receipts have to go."""
     shutil.rmtree(user.data_folder, ignore_errors=True)
     return user.write_settings(text)
 

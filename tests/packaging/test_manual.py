@@ -18,16 +18,28 @@ README = programs.CHECKOUT / "README.md"
 DOCS = programs.CHECKOUT / "docs"
 
 
+def commands_in_readme():
+    shell_blocks = re.findall(r"```sh\n(.*?)```", README.read_text(), re.DOTALL)
+    return "".join(shell_blocks).splitlines()
+
+
+def anchors_in(page):
+    """Return the anchor that GitHub gives each heading of a page."""
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+
+
 @pytest.mark.timeout(400)
 def test_the_readmes_commands_run_in_order_from_a_fresh_clone(machine, scratch, claude, monkeypatch):
-    machine.has_uv()
+    machine.add_uv()
     monkeypatch.setenv("PATH", f"{machine.tower.parent}:{os.environ['PATH']}")
     scratch.write(scratch.bin / "make", "#!/bin/sh\n: > built\n").chmod(0o755)
     claude.serve(ending("- [x] Make the tests pass", "DONE", bash("make all")))
-    *commands, itself = "".join(re.findall(r"```sh\n(.*?)```", README.read_text(), re.S)).splitlines()
-    assert (commands[0], itself) == ("loop/loop.sh --demo", "tests/run")
+    *commands, last_command = commands_in_readme()
+    assert commands[0] == "loop/loop.sh --demo"
+    assert last_command == "tests/run"  # It is left out, because it would run this test again.
 
-    said = ""
+    output = ""
     for command in commands:
         if command.startswith("tower serve"):
             server = scratch.start(*shlex.split(command, comments=True), "--port", "0")
@@ -35,33 +47,38 @@ def test_the_readmes_commands_run_in_order_from_a_fresh_clone(machine, scratch, 
         else:
             folder = machine.clone if command.startswith(("loop/", "./")) else scratch.project
             typed = command.replace("/path/to/tower", shlex.quote(str(machine.clone)))
-            said += machine.runs("sh", "-c", typed, cwd=folder)
+            output += machine.run("sh", "-c", typed, cwd=folder)
 
-    assert "[x] Make the tests pass" in said and "Denied" not in said, said
-    assert "To see one whole" in said
-    assert not machine.settings.exists()
+    assert "[x] Make the tests pass" in output
+    assert "Denied" not in output
+    assert "To see one whole" in output
+    assert not machine.settings_file.exists()
 
 
-def test_every_command_setting_and_flag_of_the_loop_is_in_the_manual():
-    reference, overnight = (DOCS / "settings.md").read_text(), (DOCS / "overnight.md").read_text()
+def test_every_command_is_in_the_manual():
+    manual = (DOCS / "settings.md").read_text()
 
-    assert [name for name in COMMANDS if f"`tower {name}`" not in reference] == []
-    assert [
-        key for key, it in SETTINGS.items() if f"| `{key}` | `{json.dumps(it.default)}` |" not in reference
-    ] == []
-    assert [
-        flag
-        for it in loop.command.params
-        for flag in it.opts
-        if flag[0] == "-" and f"`{flag}" not in overnight
-    ] == []
+    assert [name for name in COMMANDS if f"`tower {name}`" not in manual] == []
+
+
+def test_every_setting_is_in_the_manual_with_its_default():
+    manual = (DOCS / "settings.md").read_text()
+    rows = [f"| `{key}` | `{json.dumps(setting.default)}` |" for key, setting in SETTINGS.items()]
+
+    assert [row for row in rows if row not in manual] == []
+
+
+def test_every_flag_of_the_loop_is_in_the_manual():
+    manual = (DOCS / "overnight.md").read_text()
+    flags = [name for parameter in loop.command.params for name in parameter.opts if name.startswith("-")]
+
+    assert [flag for flag in flags if f"`{flag}" not in manual] == []
 
 
 @pytest.mark.parametrize("page", [README, *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
-        target = page.parent / name if name else page
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [re.sub(r"[^\w-]", "", it.lower().replace(" ", "-")) for it in headings]
+            assert anchor in anchors_in(target)
