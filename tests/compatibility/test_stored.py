@@ -70,7 +70,7 @@ def test_the_refusal_keeps_the_loop_from_starting_its_model(scratch):
     result = scratch.tower("loop", "--", "--model", "sonnet")
 
     assert result.returncode == 4
-    assert claude.calls() == []
+    assert claude.prompts() == []
 
 
 def test_the_pages_chart_has_the_history(scratch):
@@ -171,12 +171,12 @@ def resumed(scratch, release, results):
         claude = FakeClaude(scratch, FINISH)
         scratch.link(TOWER, "tower")
         result = scratch.run("sh", "-c", json.loads(last_entry)["carry_on"])
-        assert len(claude.calls()) == 1, result.stdout + result.stderr
+        assert len(claude.prompts()) == 1, result.stdout + result.stderr
         results[release.name, "resumed"] = Resumed(
             status=result.returncode,
-            prompt=claude.calls("prompt")[0],
-            arguments=" ".join(claude.calls("argv")[0]),
-            levels=json.loads(claude.calls("env")[0]["TOWER_LOOP_LEVELS"]),
+            prompt=claude.prompts()[0],
+            arguments=" ".join(claude.arguments()[0]),
+            levels=json.loads(claude.environments()[0]["TOWER_LOOP_LEVELS"]),
             report=interface.document(scratch, TOWER, "report"),
             handoffs=[path.read_text() for path in sorted(run_folder(scratch).glob("handoffs/*.md"))],
         )

@@ -1,0 +1,77 @@
+"""What the loop does when the API fails, or the client crashes, hangs or goes missing."""
+
+import pytest
+
+from tests.support.loop import CAPPED, FAILING, FakeClaude, configure, finishing
+from tower.standin.script import Reply, Tool
+
+
+@pytest.mark.parametrize("http_status", [429, 529])
+def test_a_passing_fault_gets_a_short_wait_and_does_not_count_towards_stuck(
+    loop, claude, scratch, http_status
+):
+    configure(scratch, {"loop.stuck_after": 1})
+    claude.serve([Reply(status=http_status), *finishing()])
+
+    loop.run("Work")
+
+    assert loop.endings() == ["fault", "clean"]
+    assert len(loop.entries("wait_started")) == 1
+
+
+def test_a_network_fault_is_retried_until_max_wait(loop, claude):
+    with claude.serve():
+        pass  # The stand-in closes, and the client is left pointing at its port.
+
+    loop.run("Work", "--max-wait", "3s", status=CAPPED)
+
+    assert loop.endings() == ["fault", "fault"]
+    assert "--max-wait" in loop.report()["why"]
+
+
+def test_a_client_that_keeps_crashing_fails_the_run_with_its_own_error(loop, scratch):
+    FakeClaude(scratch, "sys.exit('error: unknown option --frobnicate')")
+
+    loop.run("Work", status=FAILING)
+
+    report = loop.report()
+    assert report["outcome"] == "failed"
+    assert "unknown option --frobnicate" in report["why"]
+
+
+def test_a_client_that_is_missing_for_a_moment_is_tried_again(loop, scratch):
+    FakeClaude(scratch, "os.rename(sys.argv[0], '../away'); end()", "end('DONE')")
+    process = loop.start("Work")
+    loop.wait_for("wait_started")
+
+    (scratch.root / "away").rename(scratch.bin / "claude")
+
+    assert process.wait(60) == 0
+    assert "fault" in loop.endings()
+
+
+def test_a_client_that_falls_silent_in_mid_stream_is_ended_and_tried_again(loop, claude):
+    claude.serve([Reply(delay=120), *finishing()])
+
+    loop.run("Work", "--idle-timeout", "8s")
+
+    assert loop.endings() == ["idle", "clean"]
+
+
+def test_a_client_that_hangs_after_its_result_counts_as_a_success(loop, scratch):
+    FakeClaude(scratch, "end('DONE'); time.sleep(600)")
+
+    loop.run("Work")
+
+    assert loop.endings() == ["clean"]
+
+
+def test_a_subagent_in_the_background_is_not_taken_for_a_hang(loop, claude):
+    subagent = Tool("Agent", {"description": "An errand", "prompt": "ERRAND"})
+    claude.serve(
+        [Reply(tools=[subagent]), Reply("Waiting."), *finishing()], subagents={"ERRAND": [Reply(delay=7)]}
+    )
+
+    loop.run("Work")
+
+    assert loop.endings() == ["clean"]
