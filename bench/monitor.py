@@ -19,8 +19,8 @@ from bench import timing
 from bench.timing import Cost
 from tower.core import times
 from tower.core.quota import Account, Figure
-from tower.project import folder, journal, runs
-from tower.project.runs import Run, RunStore
+from tower.project import folder, journal
+from tower.project.runs import Run, RunState, RunStore
 from tower.store import paths, state
 
 DEFAULT_SCALES = [1, 10]
@@ -120,7 +120,7 @@ def write_projects(home: Path, scale: int) -> None:
     shared_journal = home / "journal.jsonl"
     shared_journal.write_text(f"{json.dumps(entry)}\n" * JOURNAL_LINES)
 
-    states = (runs.DONE, runs.BLOCKED, runs.WORKING)
+    states = (RunState.DONE, RunState.BLOCKED, RunState.WORKING)
     for number in range(PROJECTS * scale):
         project = home / "code" / f"project-{number}"
         folder.prepare(str(project))
