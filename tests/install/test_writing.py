@@ -124,6 +124,7 @@ def test_a_file_that_someone_saved_after_it_was_read_is_not_overwritten(user):
         ('{\n  "a": 1,\n}', "line 2, column 9: JSON allows no trailing comma"),
         ('{\r\n  // mine\r\n  "a": 1\r\n}', "line 2, column 3: JSON allows no comments"),
         ('{"NaN": 1,\n "b": NaN}', "line 2, column 7: JSON has no NaN"),
+        ("```json\n{}\n```", "line 1, column 1: JSON allows no Markdown code fence"),
         ('{"a": "cut of', "line 1, column 7"),
         ("[]", "must hold a JSON object"),
         ("[" * 100_000, "cannot be read"),

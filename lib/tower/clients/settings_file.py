@@ -111,11 +111,13 @@ def _parse_strictly(text: str) -> object:
 
 
 def _clarify(error: json.JSONDecodeError) -> json.JSONDecodeError:
-    """Return an error that names a comment or a trailing comma, if that is what the parser tripped on."""
+    """Return an error that names one of the usual slips, if that is what the parser tripped on."""
     before = error.doc[: error.pos].rstrip()
     rest = error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return json.JSONDecodeError("JSON allows no comments", error.doc, error.pos)
+    if rest.startswith("```"):
+        return json.JSONDecodeError("JSON allows no Markdown code fence", error.doc, error.pos)
     # Some versions of Python point at the bracket after the comma, and others at the comma.
     if before.endswith(",") and rest.startswith(("}", "]")):
         return json.JSONDecodeError("JSON allows no trailing comma", error.doc, len(before) - 1)
