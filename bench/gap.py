@@ -2,6 +2,7 @@
 
 CLAUDE is a Claude Code that was installed for testing, such as the one that `tests/run` puts under `.tools/`.
 The gap is the time from one request to the next, when the stand-in API answers at once with one tool call.
+The floor is the time that Python takes to start and import `json`.
 """
 
 from __future__ import annotations
@@ -29,17 +30,19 @@ FLOOR = [sys.executable, "-I", "-S", "-c", "import json"]
 FLOOR_RUNS = 9  # In each round.
 
 
-def read_call(project: Path, number: int) -> Tool:
+def make_read_call(project: Path, number: int) -> Tool:
     file = project / f"{number}.txt"
     file.write_text("A line.\n" * 50)
     return Tool("Read", {"file_path": str(file)})
 
 
-def bash_call(project: Path, number: int) -> Tool:
+def make_bash_call(project: Path, number: int) -> Tool:
     return bash(f"echo {number}")
 
 
-def gaps(claude: Path, call: Callable[[Path, int], Tool], context: int, *, with_tower: bool) -> list[float]:
+def measure_gaps(
+    claude: Path, make_call: Callable[[Path, int], Tool], context: int, *, with_tower: bool
+) -> list[float]:
     """Run one headless session whose context stays at one size, and return its gaps in seconds."""
     with tempfile.TemporaryDirectory(prefix="tower-bench-", dir="/tmp") as folder:
         home = Path(folder).resolve()
@@ -47,7 +50,7 @@ def gaps(claude: Path, call: Callable[[Path, int], Tool], context: int, *, with_
         project.mkdir()
         five_hour = (10, time.time() + times.HOUR)
         script = [
-            Reply(tools=[call(project, number)], context=context, five_hour=five_hour)
+            Reply(tools=[make_call(project, number)], context=context, five_hour=five_hour)
             for number in range(CALLS)
         ]
         with MessagesApi(script) as api:
@@ -65,27 +68,30 @@ def gaps(claude: Path, call: Callable[[Path, int], Tool], context: int, *, with_
     return [later.at - earlier.at for earlier, later in pairwise(requests[WARM_UP:])]
 
 
+def print_row(claude: Path, name: str, make_call: Callable[[Path, int], Tool], context: int) -> None:
+    """Measure one case. The three measurements take turns, so that a change of load affects all alike."""
+    gaps_without_tower: list[float] = []
+    gaps_with_tower: list[float] = []
+    floors: list[float] = []
+    for _ in range(ROUNDS):
+        gaps_without_tower += measure_gaps(claude, make_call, context, with_tower=False)
+        gaps_with_tower += measure_gaps(claude, make_call, context, with_tower=True)
+        floors += [timing.run(FLOOR, env={}).seconds for _ in range(FLOOR_RUNS)]
+
+    without_tower = statistics.median(gaps_without_tower)
+    with_tower = statistics.median(gaps_with_tower)
+    floor = statistics.median(floors)
+    added = with_tower - without_tower
+    cells = " | ".join(f"{1000 * seconds:.0f} ms" for seconds in (without_tower, with_tower, added, floor))
+    print(f"| {name} | {cells} | {added / floor:.1f} |", flush=True)
+
+
 def main(claude: Path) -> None:
-    print(
-        "| Tool | Without Tower | With Tower | Added | Floor | Added, in floors |\n|---|--:|--:|--:|--:|--:|"
-    )
-    cases = [
-        ("Read", read_call, 100_000),
-        ("Bash", bash_call, 100_000),
-        ("Read, near a level", read_call, 310_000),
-    ]
-    for name, call, context in cases:
-        bare: list[float] = []
-        wired: list[float] = []
-        floors: list[float] = []
-        for _ in range(ROUNDS):
-            bare += gaps(claude, call, context, with_tower=False)
-            wired += gaps(claude, call, context, with_tower=True)
-            floors += [timing.run(FLOOR, env={}).seconds for _ in range(FLOOR_RUNS)]
-        without, with_tower, floor = map(statistics.median, (bare, wired, floors))
-        added = with_tower - without
-        cells = " | ".join(f"{1000 * seconds:.0f} ms" for seconds in (without, with_tower, added, floor))
-        print(f"| {name} | {cells} | {added / floor:.1f} |", flush=True)
+    print("| Tool | Without Tower | With Tower | Added | Floor | Added, in floors |")
+    print("|---|--:|--:|--:|--:|--:|")
+    print_row(claude, "Read", make_read_call, context=100_000)
+    print_row(claude, "Bash", make_bash_call, context=100_000)
+    print_row(claude, "Read, near a level", make_read_call, context=310_000)
 
 
 if __name__ == "__main__":
