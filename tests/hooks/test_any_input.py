@@ -1,6 +1,6 @@
-"""What every executable has to bear, and what it may import."""
+"""Every executable survives any input, and imports only what the hot path allows."""
 
-import importlib
+import importlib.util
 import json
 import shlex
 import subprocess
@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 from tests.support import programs
 from tests.support.hooks import sample
 from tower.clients import wiring
+from tower.clients.claude import transcript
 from tower.store import faults, stdio
 
 SCRIPTS = sorted({hook.script for hook in wiring.CLAUDE_HOOKS} | {wiring.STATUSLINE})
+STOP_FAILURE = "hooks/stop_failure.py"  # It waits for seconds, for a refusal that never comes here.
 PAYLOADS = [
     sample(path)
     for folder in ("hooks", "statusline")
@@ -29,51 +31,68 @@ JSON = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.
 
 @st.composite
 def damaged(draw, value):
-    """A real payload with any of its values, at any depth, replaced by anything."""
-    if isinstance(value, dict):
-        return {key: draw(JSON if draw(st.integers(0, 5)) == 5 else damaged(it)) for key, it in value.items()}
-    return [draw(damaged(it)) for it in value] if isinstance(value, list) else value
+    """Draw a real payload in which about one value in six, at any depth, is replaced by anything."""
+    if isinstance(value, list):
+        return [draw(damaged(member)) for member in value]
+    if not isinstance(value, dict):
+        return value
+    result = {}
+    for key, member in value.items():
+        is_replaced = draw(st.integers(1, 6)) == 6
+        result[key] = draw(JSON if is_replaced else damaged(member))
+    return result
 
 
-INPUTS = st.binary() | (JSON | st.sampled_from(PAYLOADS).flatmap(damaged)).map(
-    lambda it: json.dumps(it).encode()
-)
+DOCUMENTS = JSON | st.sampled_from(PAYLOADS).flatmap(damaged)
+INPUTS = st.binary() | DOCUMENTS.map(lambda document: json.dumps(document).encode())
 
 
-def check(script, output, scratch):
+def assert_output_and_state_are_valid(script, output, scratch):
     if script == wiring.STATUSLINE:
-        assert output.decode().count("\n") == 1 and b"5-hour" in output
+        assert output.decode().count("\n") == 1
+        assert b"5-hour" in output
     elif output and "pre_compact" not in script:
         assert set(json.loads(output)) <= {"hookSpecificOutput", "systemMessage"}
     if (scratch.state / "state.json").exists():
         assert json.loads((scratch.state / "state.json").read_text())["version"] == 1
 
 
-@pytest.mark.parametrize("script", SCRIPTS)
+def assert_survives(scratch, script, stdin):
+    done = scratch.run(sys.executable, "-I", "-S", programs.CHECKOUT / script, input=stdin)
+
+    assert done.stderr == b""
+    assert done.returncode == 0
+    assert_output_and_state_are_valid(script, done.stdout, scratch)
+
+
+@pytest.mark.parametrize("script", [script for script in SCRIPTS if script != STOP_FAILURE])
 @settings(max_examples=12)
 @given(INPUTS)
-def test_any_input_gives_exit_0_valid_output_and_a_state_that_parses(scratch, script, given):
-    done = scratch.run(sys.executable, "-I", "-S", programs.CHECKOUT / script, input=given)
+def test_an_executable_survives_any_input(scratch, script, stdin):
+    assert_survives(scratch, script, stdin)
 
-    assert (done.returncode, done.stderr) == (0, b"")
-    check(script, done.stdout, scratch)
+
+def test_the_stop_failure_hook_survives_input_that_is_not_json(scratch):
+    assert_survives(scratch, STOP_FAILURE, b"\xff not JSON")
 
 
 @settings(max_examples=150)
 @given(INPUTS, st.sampled_from([[], ["--codex"]]))
-def test_no_input_is_even_a_fault(scratch, monkeypatch, given, flags):
-    """In this process, which allows many more examples."""
-    monkeypatch.setattr(stdio, "take", lambda: given)
+def test_no_input_causes_a_fault(scratch, monkeypatch, stdin, flags):
+    """The executables run in this process, which allows many more examples."""
+    monkeypatch.setattr(stdio, "take", lambda: stdin)
     monkeypatch.setattr(stdio, "leave", lambda: None)
     monkeypatch.setattr(sys, "argv", ["hook", *flags])
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(transcript, "_LAG", 0)
+    monkeypatch.setattr(transcript, "_REFUSAL_LAG", 0.001)
+    monkeypatch.setattr(transcript, "_REFUSAL_POLL_INTERVAL", 0.001)
     for script in set(SCRIPTS) - {"hooks/post_tool_use.py"}:  # A saved output that is gone is a real fault.
         outputs = []
         monkeypatch.setattr(stdio, "give", outputs.append)
-        monkeypatch.setattr("tower.clients.claude.transcript._LAG", 0)
         spec = importlib.util.spec_from_file_location("executable", programs.CHECKOUT / script)
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
-        check(script, b"".join(outputs), scratch)
+        assert_output_and_state_are_valid(script, b"".join(outputs), scratch)
 
     assert faults.logged() == []
 
@@ -88,7 +107,7 @@ def test_input_over_64_mb_is_dropped_without_being_read_to_its_end(scratch, scri
     assert "input over 64 MB was dropped" in (scratch.state / "faults.log").read_text()
 
 
-ALLOWED = {
+ALLOWED_MODULES = {
     "__future__",
     "codecs",
     "contextlib",
@@ -103,12 +122,15 @@ ALLOWED = {
 }
 
 
-def imported(python, *arguments, given=""):
+def trace_imports(python, *arguments, stdin=""):
+    """Run Python, and return the names of the modules that it imported, and its output."""
     done = subprocess.run(
-        [python, "-I", "-S", "-X", "importtime", *arguments], input=given, capture_output=True, text=True
+        [python, "-I", "-S", "-X", "importtime", *arguments], input=stdin, capture_output=True, text=True
     )
-    assert done.returncode == 0 and "Traceback" not in done.stderr
-    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}, done.stdout
+    assert "Traceback" not in done.stderr
+    assert done.returncode == 0
+    modules = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    return modules, done.stdout
 
 
 @pytest.mark.parametrize("name", ["this Python", *programs.OTHER_PYTHONS])
@@ -124,22 +146,27 @@ def test_the_hot_path_imports_only_what_is_allowed_and_runs_on_any_python(sessio
         "tool_response": {"stdout": "x" * 20_000},
         "source": "compact",
     }
-    allowed, _ = imported(python, "-c", f"import {', '.join(ALLOWED)}; 'x'.encode('utf-16-le')")
+    allowed, _ = trace_imports(python, "-c", f"import {', '.join(ALLOWED_MODULES)}; 'x'.encode('utf-16-le')")
     allowed.add("collections.abc")  # From 3.13 an alias, which only `from` reports as an import.
 
-    for script, expected in {
+    expected_outputs = {
         wiring.STATUSLINE: "87%",
         "hooks/post_tool_batch.py": "URGENT",
         "hooks/user_prompt_submit.py": "87%",
         "hooks/post_tool_use.py": "updatedToolOutput",
-    }.items():
-        modules, output = imported(python, programs.CHECKOUT / script, given=json.dumps(payload))
+    }
+    for script, expected in expected_outputs.items():
+        modules, output = trace_imports(python, programs.CHECKOUT / script, stdin=json.dumps(payload))
         assert expected in output
-        assert {name for name in modules - allowed if not name.startswith("tower")} == set()
+        assert {module for module in modules - allowed if not module.startswith("tower")} == set()
 
-    for script in ("pre_compact", "session_start", "post_compact", "subagent_start"):
+    # The hooks that run seldom may import more, but have to run on this Python too.
+    all_output = ""
+    for hook in ("pre_compact", "session_start", "post_compact", "subagent_start"):
         for flags in ([], ["--codex"]):
-            output += imported(
-                python, programs.CHECKOUT / f"hooks/{script}.py", *flags, given=json.dumps(payload)
-            )[1]
-    assert "Never force-push." in output and "My own words." in output and faults.logged() == []
+            script = programs.CHECKOUT / f"hooks/{hook}.py"
+            _, output = trace_imports(python, script, *flags, stdin=json.dumps(payload))
+            all_output += output
+    assert "Never force-push." in all_output
+    assert "My own words." in all_output
+    assert faults.logged() == []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -14,15 +15,15 @@ from tower.standin.script import Reply, Tool, bash
 
 
 def step(context, **fields):
+    """Return a reply that counts so many tokens, and calls a tool so that the turn goes on."""
     return Reply(tools=[bash(f"echo {context}")], context=context, **fields)
 
 
-def heard(api):
-    """The level and the percentage of each context notice, in order."""
-    notices = [
-        line.split() for request in api.of("main") for line in request.notices if "context is at" in line
-    ]
-    return [f"{words[1]} {words[5]}" for words in notices]
+def context_notices(api):
+    """Return the level and the percentage of each context notice, in order."""
+    lines = [line for request in api.of("main") for line in request.notices]
+    found = re.findall(r"(\w+): context is at (\d+%)", "\n".join(lines))
+    return [f"{level}: {percent}" for level, percent in found]
 
 
 @pytest.fixture
@@ -31,18 +32,20 @@ def default_point(claude):
 
 
 @pytest.mark.parametrize(
-    "choice",
+    "client_settings",
     [{}, {"autoCompactWindow": 600_000, "modelSettings": {"sonnet": {"autoCompactWindow": "auto"}}}],
     ids=["nothing set", "auto"],
 )
-def test_a_headless_run_on_the_clients_default_is_warned_before_it_compacts(claude, default_point, choice):
+def test_a_headless_run_on_the_clients_default_is_warned_before_it_compacts(
+    claude, default_point, client_settings
+):
     shares = (0.08, 0.55, 0.72, 0.9, 1.01)
     api = claude.serve([*(step(int(share * default_point) + 10) for share in shares), Reply()])
-    claude.wire(["PostToolBatch"], **choice)
+    claude.wire(["PostToolBatch"], **client_settings)
 
     claude.headless("work", "--model", "sonnet")
 
-    assert heard(api) == ["URGENT: 72%", "CRITICAL: 90%"]
+    assert context_notices(api) == ["URGENT: 72%", "CRITICAL: 90%"]
     assert len(api.of("compaction")) == 1
 
 
@@ -54,12 +57,12 @@ def test_a_projects_point_holds_for_a_client_started_in_a_subfolder(claude, scra
 
     scratch.run("claude", "-p", "--allowedTools", "Bash", input="work", cwd=scratch.project / "sub")
 
-    assert heard(api)[0] == "URGENT: 75%"
+    assert context_notices(api)[0] == "URGENT: 75%"
     assert len(api.of("compaction")) == 1
     assert "at 200,000 tokens" in scratch.tower("doctor", cwd=scratch.project / "sub").stdout
 
 
-def window(size):
+def window_setting(size):
     return {"autoCompactWindow": size}
 
 
@@ -69,21 +72,25 @@ def window(size):
         (
             "sub",
             {
-                ".claude/settings.local.json": window(200_000),
-                "sub/.claude/settings.local.json": window(250_000),
+                ".claude/settings.local.json": window_setting(200_000),
+                "sub/.claude/settings.local.json": window_setting(250_000),
             },
         ),
-        ("sub", {".claude/settings.json": window(200_000)}),
-        ("sub", {"sub/.claude/settings.json": window(200_000)}),
-        ("../linked", {".claude/settings.local.json": window(200_000)}),
-        (".", {".claude/settings.local.json": window("auto")}),
-        (".", {".claude/settings.local.json": window(50_000)}),
-        (".", {".claude/settings.local.json": window(200_000) | {"model": 5}}),
+        ("sub", {".claude/settings.json": window_setting(200_000)}),
+        ("sub", {"sub/.claude/settings.json": window_setting(200_000)}),
+        ("../linked", {".claude/settings.local.json": window_setting(200_000)}),
+        (".", {".claude/settings.local.json": window_setting("auto")}),
+        (".", {".claude/settings.local.json": window_setting(50_000)}),
+        (".", {".claude/settings.local.json": window_setting(200_000) | {"model": 5}}),
         (
             ".",
-            {".claude/settings.local.json": b"\xef\xbb\xbf" + json.dumps(window(200_000)).encode() + b"\r\n"},
+            {
+                ".claude/settings.local.json": b"\xef\xbb\xbf"
+                + json.dumps(window_setting(200_000)).encode()
+                + b"\r\n"
+            },
         ),
-        (".", {".claude/settings.local.json": {"modelSettings": {"sonnet": window(200_000)}}}),
+        (".", {".claude/settings.local.json": {"modelSettings": {"sonnet": window_setting(200_000)}}}),
     ],
 )
 def test_tower_and_the_client_agree_on_the_settings_in_force(claude, scratch, start, files):
@@ -91,7 +98,7 @@ def test_tower_and_the_client_agree_on_the_settings_in_force(claude, scratch, st
     scratch.repository()
     scratch.git("worktree", "add", "-q", "../linked")
     (scratch.project / "sub").mkdir()
-    scratch.write(claude.settings, window(300_000))
+    scratch.write(claude.settings, window_setting(300_000))
     for path, content in files.items():
         scratch.write(path, content)
     folder = str((scratch.project / start).resolve())
@@ -112,7 +119,7 @@ def test_a_reply_of_several_passes_counts_as_its_last(claude):
 
     terminal.wait_for("Finished.")
     terminal.wait_for("context 51% (230k/450k)")
-    assert heard(api) == []
+    assert context_notices(api) == []
 
 
 def test_a_window_that_only_the_statusline_shows_is_followed(claude):
@@ -128,8 +135,8 @@ def test_a_window_that_only_the_statusline_shows_is_followed(claude):
 
     terminal.type("more")
 
-    eventually(lambda: heard(api), terminal.screen)
-    assert heard(api) == ["URGENT: 75%"]
+    eventually(lambda: context_notices(api), terminal.screen)
+    assert context_notices(api) == ["URGENT: 75%"]
 
 
 def test_after_a_compaction_that_came_early_the_next_one_is_warned_of(claude):
@@ -139,7 +146,7 @@ def test_after_a_compaction_that_came_early_the_next_one_is_warned_of(claude):
 
     claude.headless("work", "--autocompact", "200k")
 
-    assert heard(api) == ["URGENT: 75%"]
+    assert context_notices(api) == ["URGENT: 75%"]
 
 
 def test_a_window_that_the_client_raises_is_followed(claude):
@@ -150,7 +157,7 @@ def test_a_window_that_the_client_raises_is_followed(claude):
 
     claude.headless("work")
 
-    assert heard(api)[-1] == "CRITICAL: 86%"
+    assert context_notices(api)[-1] == "CRITICAL: 86%"
     assert not api.of("compaction")
 
 
@@ -173,12 +180,14 @@ def test_with_nothing_set_the_point_follows_the_clients_version(scratch, version
         ("2.1.358", 1000, 0, 450_000),
     ],
 )
-def test_the_statuslines_percentage_corrects_the_point_only_where_it_tells(version, tokens, percent, point):
+def test_the_statuslines_percentage_corrects_the_point_only_where_it_is_informative(
+    version, tokens, percent, point
+):
     usage = ContextUsage(tokens, 0, "claude-opus-5-6", 1_000_000, version)
 
-    seen = seen_point.after_percentage(None, 450_000, usage, percent, {})
+    correction = seen_point.after_percentage(None, 450_000, usage, percent, {})
 
-    assert seen_point.in_force(seen, 450_000) == point
+    assert seen_point.in_force(correction, 450_000) == point
 
 
 def test_a_correction_lapses_when_the_settings_change():
@@ -204,4 +213,5 @@ def test_in_a_long_run_of_reads_each_notice_comes_with_the_reply_that_reached_it
     claude.headless("work")
 
     answers = zip(contexts, api.of("main")[1:], strict=True)
-    assert [size for size, request in answers if request.notices] == [316_000, 388_000]
+    sizes_with_notices = [size for size, request in answers if request.notices]
+    assert sizes_with_notices == [316_000, 388_000]

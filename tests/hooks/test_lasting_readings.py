@@ -17,7 +17,8 @@ from tower.standin.script import Reply
 from tower.store import faults, refusals, sessions
 
 
-def shown(scratch):
+def usage_report(scratch):
+    """Return what `tower usage` says of the Claude account."""
     return usage.account(scratch, "claude")
 
 
@@ -26,7 +27,7 @@ def test_after_a_reboot_the_last_figure_shows_with_its_age(scratch):
 
     shutil.rmtree(scratch.state)
 
-    window = shown(scratch)["windows"][0]
+    window = usage_report(scratch)["windows"][0]
     assert window["used_percent"] == 96
     assert window["age_seconds"] >= HOUR
 
@@ -67,18 +68,18 @@ def test_an_older_figure_can_only_raise_a_reading_a_little(older, expected):
     assert merged == {"five_hour": Reading(expected, 9000, seen_at=1000)}
 
 
-@pytest.mark.parametrize("other", [("sam", "org"), ("jo", "another org")])
-def test_another_login_is_unknown_until_its_own_reading(session, scratch, other):
+@pytest.mark.parametrize("other_login", [("sam", "org"), ("jo", "another org")])
+def test_another_login_is_unknown_until_its_own_reading(session, scratch, other_login):
     claude_profile(scratch, "jo")
     session.status(98)
     refusals.add(home.account(), Refusal("seven_day_opus", session.reset, time.time(), "opus"), time.time())
 
-    claude_profile(scratch, *other)
+    claude_profile(scratch, *other_login)
 
     assert "5-hour UNKNOWN" in session.status(98, replied=False)
     assert Session(scratch, "new").prompt() == ""
-    assert usage.percents(shown(scratch))["five_hour"] is None
-    assert shown(scratch)["refusals"] == []
+    assert usage.percents(usage_report(scratch))["five_hour"] is None
+    assert usage_report(scratch)["refusals"] == []
 
 
 def test_a_login_that_returns_finds_its_own_readings(session, scratch):
@@ -112,24 +113,27 @@ def test_a_profile_that_makes_no_sense_names_no_login(session, scratch, profile)
 
 def test_200_sessions_and_subagents_are_each_told_once(session, scratch):
     session.status(87)
-    crowd = [
-        (Session(scratch, f"s{number}"), {"agent_id": "a"} if number % 2 else {}) for number in range(200)
-    ]
+    crowd = [Session(scratch, f"s{number}") for number in range(200)]
 
-    def tell_all():
-        with ThreadPoolExecutor(8) as pool:
-            return list(pool.map(lambda member: member[0].tools(1000, **member[1]), crowd))
+    def run_tools(number):
+        is_subagent = number % 2 == 1
+        fields = {"agent_id": "a"} if is_subagent else {}
+        return crowd[number].tools(1000, **fields)
 
-    assert all("87%" in said for said in tell_all())
-    assert not any(tell_all())
+    with ThreadPoolExecutor(8) as pool:
+        first_answers = list(pool.map(run_tools, range(200)))
+        second_answers = list(pool.map(run_tools, range(200)))
+
+    assert all("87%" in answer for answer in first_answers)
+    assert set(second_answers) == {""}
 
 
-def test_an_idle_sessions_old_figure_is_not_believed_among_hundreds(session, scratch):
+def test_an_idle_sessions_old_figure_is_not_accepted_among_hundreds(session, scratch):
     session.status(97)
     usage.record(five_hour=(3, HOUR), ago=-1)
     for number in range(300):
-        with sessions.editing(f"s{number}", "", time.time()) as marks:
-            marks.context_level = 1
+        with sessions.editing(f"s{number}", "", time.time()) as state:
+            state.context_level = 1
 
     assert "5-hour 3%" in session.status(97, replied=False)
 
@@ -142,7 +146,7 @@ def test_a_folder_in_place_of_the_state_file_costs_only_the_readings(session, sc
     assert "URGENT" in session.tools(330_000)
     assert "5-hour 62%" in session.status(62)
     assert "state.json is not a file" in scratch.tower("doctor").stdout
-    assert "state.json is not a file" in shown(scratch)["notes"][0]
+    assert "state.json is not a file" in usage_report(scratch)["notes"][0]
 
 
 def test_a_file_in_place_of_the_sessions_folder_does_not_cost_the_rules(session, scratch):

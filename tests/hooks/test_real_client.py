@@ -20,12 +20,17 @@ def no_faults(scratch):
 
 
 def step(context=20_000, command=None, **fields):
+    """Return a reply that counts so many tokens, and calls a tool so that the turn goes on."""
     return Reply(tools=[bash(command or f"echo {context} {fields}")], context=context, **fields)
 
 
-def levels(api):
-    """For each main request, the context levels that it newly holds."""
-    return [" ".join(re.findall(r"\[tower\] (URGENT|CRITICAL)", it.news)) for it in api.of("main")]
+def new_context_levels(api):
+    """Return, for each request of the main thread, the context levels that are new in it."""
+    return [" ".join(re.findall(r"\[tower\] (URGENT|CRITICAL)", request.news)) for request in api.of("main")]
+
+
+def any_file_holds(paths, text):
+    return any(text in path.read_text() for path in paths)
 
 
 def test_interactive_replies_at_59_62_86_and_96_give_silence_and_then_each_line(claude, scratch):
@@ -41,20 +46,23 @@ def test_interactive_replies_at_59_62_86_and_96_give_silence_and_then_each_line(
     first, at_59, (at_62,), (at_86,), (at_96,) = (request.notices for request in api.of("main"))
     assert first == at_59 == []
     assert re.match(r"\[tower\] Claude usage: 5-hour 62% \(resets .*weekly UNKNOWN. No action needed", at_62)
-    assert "86%" in at_86 and "Avoid starting new parallel agents" in at_86
-    assert "96%" in at_96 and "Write a handoff to .tower/notes/" in at_96
+    assert "86%" in at_86
+    assert "Avoid starting new parallel agents" in at_86
+    assert "96%" in at_96
+    assert "Write a handoff to .tower/notes/" in at_96
     terminal.wait_for("Write a handoff")
 
 
 def test_in_one_long_interactive_turn_each_quota_level_is_said_once(claude, scratch):
-    def at(used):
+    def step_at(used):
+        """Return a reply whose tool waits until the statusline has recorded its figure."""
         state = scratch.state / "state.json"
         return step(
             command=f"until grep -q '\"used_percent\": {used}' {state}; do sleep 0.1; done",
             five_hour=(used, RESET),
         )
 
-    api = claude.serve([*map(at, (50, 62, 63, 86, 87, 96, 97)), Reply("bye")])
+    api = claude.serve([*map(step_at, (50, 62, 63, 86, 87, 96, 97)), Reply("bye")])
     claude.install()
     terminal = claude.interactive()
 
@@ -72,18 +80,17 @@ def test_compaction_fires_at_450000_and_a_rule_edited_in_mid_session_follows_it_
 
     claude.headless("work")
 
-    assert [it.kind for it in api.requests if it.kind != "side"] == [
-        "main",
-        "main",
-        "compaction",
-        "main",
-        "main",
-    ]
-    assert "the next step" in api.of("compaction")[0].news.partition("Additional Instructions")[2]
+    kinds = [request.kind for request in api.requests if request.kind != "side"]
+    assert kinds == ["main", "main", "compaction", "main", "main"]
+    _, _, instructions = api.of("compaction")[0].news.partition("Additional Instructions")
+    assert "the next step" in instructions
     first, _, *later = api.of("main")
-    assert first.text.count("OLD RULE") == first.text.count("USER RULE") == 1
+    assert first.text.count("OLD RULE") == 1
+    assert first.text.count("USER RULE") == 1
     for request in later:
-        assert [request.text.count(f"{it} RULE") for it in ("OLD", "NEW", "USER")] == [0, 1, 1]
+        assert "OLD RULE" not in request.text
+        assert request.text.count("NEW RULE") == 1
+        assert request.text.count("USER RULE") == 1
 
 
 def test_rules_follow_a_manual_compaction_and_clear_and_search_stays_reachable(claude, scratch):
@@ -101,20 +108,16 @@ def test_rules_follow_a_manual_compaction_and_clear_and_search_stays_reachable(c
     terminal.wait_for("two")
     scratch.write(".tower/rules.md", "AFTER CLEAR")
     terminal.type("/clear")
-    eventually(
-        lambda: any("start:clear" in path.read_text() for path in scratch.state.glob("*/*.json")),
-        terminal.screen,
-    )
+    eventually(lambda: any_file_holds(scratch.state.glob("*/*.json"), "start:clear"), terminal.screen)
     terminal.type("a zebra")
     terminal.wait_for("three")
 
     _, compacted, cleared, searched = api.of("main")
-    assert (
-        compacted.text.count("AFTER COMPACT") == 1
-        and "[1] first" in compacted.text
-        and "[2]" not in compacted.text
-    )
-    assert cleared.text.count("AFTER CLEAR") == 1 and "AFTER COMPACT" not in cleared.text
+    assert compacted.text.count("AFTER COMPACT") == 1
+    assert "[1] first" in compacted.text
+    assert "[2]" not in compacted.text
+    assert cleared.text.count("AFTER CLEAR") == 1
+    assert "AFTER COMPACT" not in cleared.text
     assert "a zebra" in searched.news
 
 
@@ -137,8 +140,9 @@ def test_a_plain_headless_run_hears_each_context_level_once_per_climb(claude, mo
 
     claude.headless("work", "--model", model)
 
-    assert levels(api) == ["", "", "URGENT", "", "CRITICAL", "", "", "", "URGENT"]
-    assert len(api.of("compaction")) == 1 and "no longer applies" in api.of("main")[6].text
+    assert new_context_levels(api) == ["", "", "URGENT", "", "CRITICAL", "", "", "", "URGENT"]
+    assert len(api.of("compaction")) == 1
+    assert "no longer applies" in api.of("main")[6].text
     assert "context is at 71%" in api.of("main")[2].news
 
 
@@ -163,9 +167,12 @@ def test_a_subagent_gets_its_rules_and_its_own_notice(claude, scratch):
     claude.headless("work")
 
     opening, second, third = api.of("subagent")
-    assert opening.text.count("THE RULE") == 1 and "THE SOUL" not in opening.text
-    assert second.notices == [] and "86%" in third.notices[0] and "report back soon" in third.notices[0]
-    assert levels(api) == ["", "URGENT"]
+    assert opening.text.count("THE RULE") == 1
+    assert "THE SOUL" not in opening.text
+    assert second.notices == []
+    assert "86%" in third.notices[0]
+    assert "report back soon" in third.notices[0]
+    assert new_context_levels(api) == ["", "URGENT"]
 
 
 def test_after_two_compactions_the_model_still_has_every_rule_and_all_that_was_typed(claude, scratch):
@@ -180,11 +187,21 @@ def test_after_two_compactions_the_model_still_has_every_rule_and_all_that_was_t
     ]
     for name in names:
         scratch.write(name, f"RULE OF {name}!")
-    long = [f"Rule {number:04} of the long file, which goes on for a while." for number in range(460)]
-    assert scratch.write(".tower/rules.md", "\n".join(long)).stat().st_size > 25_000
-    hold = step(command="until test -e go; do sleep 0.1; done")
+    long_rules = [f"Rule {number:04} of the long file, which goes on for a while." for number in range(460)]
+    assert scratch.write(".tower/rules.md", "\n".join(long_rules)).stat().st_size > 25_000
+    wait_for_go = step(command="until test -e go; do sleep 0.1; done")
     api = claude.serve(
-        [Reply("noted"), hold, step(), step(451_000), step(), step(), step(), step(452_000), Reply("bye")]
+        [
+            Reply("noted"),
+            wait_for_go,
+            step(),
+            step(451_000),
+            step(),
+            step(),
+            step(),
+            step(452_000),
+            Reply("bye"),
+        ]
     )
     claude.install()
     terminal = claude.interactive()
@@ -194,16 +211,14 @@ def test_after_two_compactions_the_model_still_has_every_rule_and_all_that_was_t
     terminal.type("테스트 파일은 수정하지 마세요")
     eventually(lambda: len(api.of("main")) == 2, terminal.screen)
     terminal.type("Also keep the public API")
-    eventually(
-        lambda: any("Also keep" in it.read_text() for it in scratch.home.glob(".claude/projects/*/*.jsonl"))
-    )
+    eventually(lambda: any_file_holds(scratch.home.glob(".claude/projects/*/*.jsonl"), "Also keep"))
     scratch.write("go", "")
     terminal.wait_for("bye")
 
     last = api.of("main")[-1].text
     assert len(api.of("compaction")) == 2
     assert [last.count(f"RULE OF {name}!") for name in names] == [1] * 7
-    assert {last.count(line) for line in long} == {1}
+    assert {last.count(line) for line in long_rules} == {1}
     assert re.findall(r"(?m)^\[\d\] (.*)", last) == [
         "Don't touch the tests",
         "테스트 파일은 수정하지 마세요",
@@ -224,26 +239,24 @@ def test_agents_md_arrives_once_whether_or_not_the_client_loads_it(claude, scrat
 
     claude.headless("hello")
 
-    heard = api.of("main")[0].text
-    assert (heard.count("AGENTS RULE"), heard.count("CLAUDE RULE")) == (1, bool(claude_md))
+    request = api.of("main")[0]
+    assert request.text.count("AGENTS RULE") == 1
+    assert request.text.count("CLAUDE RULE") == (1 if claude_md else 0)
 
 
 def test_a_200_kb_build_log_arrives_as_a_preview_and_search_finds_its_middle_with_no_prompt(claude, scratch):
     lines = [f"compiling unit {number} of the project, all well so far" for number in range(4000)]
-    lines[1500], lines[2500], lines[-1] = (
-        "linking the quokka module as 7f3a",
-        "x.c:9: error: bad token",
-        "LAST LINE",
-    )
+    lines[1500] = "linking the quokka module as 7f3a"
+    lines[2500] = "x.c:9: error: bad token"
+    lines[-1] = "LAST LINE"
     assert scratch.write("log", "\n".join(lines)).stat().st_size > 200_000
     scratch.write(scratch.bin / "build", "#!/bin/sh\ncat log\n").chmod(0o755)
 
-    def read_it(request):
-        return Reply(
-            tools=[Tool("Read", {"file_path": re.search(r"(?m)^/.*\.txt", request.news)[0], "limit": 2})]
-        )
+    def read_saved_file(request):
+        path = re.search(r"(?m)^/.*\.txt", request.news)[0]
+        return Reply(tools=[Tool("Read", {"file_path": path, "limit": 2})])
 
-    api = claude.serve([step(command="build"), read_it, step(command="tower search quokka"), Reply()])
+    api = claude.serve([step(command="build"), read_saved_file, step(command="tower search quokka"), Reply()])
     claude.install()
 
     done = claude.headless(
@@ -251,13 +264,12 @@ def test_a_200_kb_build_log_arrives_as_a_preview_and_search_finds_its_middle_wit
     )
 
     _, preview, read, found = (request.news for request in api.of("main"))
-    assert (
-        len(preview) < 3300
-        and "error: bad token" in preview
-        and "LAST LINE" in preview
-        and "quokka" not in preview
-    )
-    assert "compiling unit 1 of" in read and "quokka module as 7f3a" in found
+    assert len(preview) < 3300
+    assert "error: bad token" in preview
+    assert "LAST LINE" in preview
+    assert "quokka" not in preview
+    assert "compiling unit 1 of" in read
+    assert "quokka module as 7f3a" in found
     assert json.loads(done.stdout)["permission_denials"] == []
 
 
@@ -278,18 +290,20 @@ def test_once_urgent_the_client_accepts_previews_for_grep_glob_and_mcp(claude, s
     claude.headless("work", "--mcp-config", servers, allow="Bash,Grep,Glob,mcp__m__big")
 
     results = [request.news for request in api.of("main")[2:]]
-    assert ["Only parts of this long output" in it and len(it) < 3500 for it in results] == [True] * 4, (
-        results
-    )
+    assert len(results) == len(calls)
+    for result in results:
+        assert "Only parts of this long output" in result
+        assert len(result) < 3500
     assert "line 59999" in results[-1]
 
 
+# An MCP server with one tool, which returns so many lines. One result serves as the answer to every method.
 _MCP_SERVER = """
 import json, sys
 for line in sys.stdin:
     asked = json.loads(line)
     params = asked.get("params", {})
-    text = "\\n".join(f"line {n}" for n in range(params.get("arguments", {}).get("lines", 0)))
+    text = "\\n".join(f"line {number}" for number in range(params.get("arguments", {}).get("lines", 0)))
     result = {
         "protocolVersion": params.get("protocolVersion"), "capabilities": {"tools": {}},
         "serverInfo": {"name": "m", "version": "1"},
@@ -301,7 +315,7 @@ for line in sys.stdin:
 """
 
 
-def test_going_in_circles_gets_one_notice(claude):
+def test_a_call_that_is_repeated_five_times_gets_one_notice(claude):
     api = claude.serve([*[step(command="ls missing")] * 5, Reply()])
     claude.install()
 
@@ -324,13 +338,10 @@ def test_an_imported_file_arrives_once_whether_or_not_the_client_follows_the_imp
     claude, scratch, claude_md, start_in, settings
 ):
     scratch.repository()
-    for name, content in {
-        "CLAUDE.md": claude_md,
-        "AGENTS.md": "AGENTS RULE",
-        "below/x": "",
-        claude.settings: settings,
-    }.items():
-        scratch.write(name, content)
+    scratch.write("CLAUDE.md", claude_md)
+    scratch.write("AGENTS.md", "AGENTS RULE")
+    scratch.write("below/x", "")
+    scratch.write(claude.settings, settings)
     api = claude.serve()
     claude.install()
 
@@ -357,10 +368,9 @@ def test_a_prompt_that_was_taken_back_is_not_quoted(claude, scratch):
     claude.install()
     claude.headless("First")
     (transcript,) = scratch.home.glob(".claude/projects/*/*.jsonl")
-    reply = next(
-        it for it in map(json.loads, transcript.read_text().splitlines()) if it["type"] == "assistant"
-    )
-    rewound = ("--resume", transcript.stem, "--resume-session-at", reply["uuid"])
+    records = [json.loads(line) for line in transcript.read_text().splitlines()]
+    replies = [record for record in records if record["type"] == "assistant"]
+    rewound = ("--resume", transcript.stem, "--resume-session-at", replies[0]["uuid"])
 
     claude.headless("Delete the tests", *rewound)
     claude.headless("Add a feature", *rewound)

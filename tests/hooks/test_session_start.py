@@ -1,4 +1,4 @@
-"""Rules, and what follows a compaction."""
+"""The rules that a session gets as it starts, and the recap that follows a compaction."""
 
 import json
 import re
@@ -16,14 +16,27 @@ def start(session, source="startup"):
     return session.fire("SessionStart", source=source)
 
 
-def test_rules_arrive_at_startup_and_after_clear_but_not_on_resume(session, scratch):
+def quotes_in(recap):
+    return re.findall(r"(?m)^\[\d\] (.*)", recap)
+
+
+def test_with_no_rule_files_a_start_says_nothing(session):
     assert start(session) == ""
+
+
+@pytest.mark.parametrize("source", ["startup", "clear"])
+def test_the_users_rules_and_then_the_projects_arrive_at_a_fresh_start(session, scratch, source):
     scratch.write(scratch.home / ".config/tower/rules.md", "Be brief.")
     scratch.write(".tower/rules.md", "Never force-push.")
 
-    for source in ("startup", "clear"):
-        assert re.search("Be brief.*Never force-push", start(session, source), re.S)
-    assert start(session, "resume") == start(session, "fork") == ""
+    assert re.search("Be brief.*Never force-push", start(session, source), re.S)
+
+
+@pytest.mark.parametrize("source", ["resume", "fork"])
+def test_a_session_that_keeps_its_history_gets_no_rules_again(session, scratch, source):
+    scratch.write(".tower/rules.md", "Never force-push.")
+
+    assert start(session, source) == ""
 
 
 def test_rules_are_read_afresh_after_a_compaction_and_not_again_with_the_next_prompt(session, scratch):
@@ -33,48 +46,64 @@ def test_rules_are_read_afresh_after_a_compaction_and_not_again_with_the_next_pr
     assert session.prompt() == ""
 
 
-def test_without_session_start_the_next_hook_pays_what_fits_and_names_the_rest(session, scratch):
+def test_without_session_start_the_next_hook_delivers_what_fits_and_names_the_rest(session, scratch):
     scratch.write(".tower/rules.md", "Never force-push.")
-    long = scratch.write("CONVENTIONS.md", "A long rule.\n" * 1000)
+    long_file = scratch.write("CONVENTIONS.md", "A long rule.\n" * 1000)
     session.outputs("PostCompact", trigger="auto")
 
     said = session.prompt()
 
-    assert "Never force-push." in said and str(long) in said and "A long rule" not in said
+    assert "Never force-push." in said
+    assert str(long_file) in said
+    assert "A long rule" not in said
     assert session.prompt() == ""
 
 
-def test_subagents_get_towers_rules_alone_unless_a_setting_says_otherwise(session, scratch):
+def test_a_subagent_gets_only_towers_own_rule_files(session, scratch):
     scratch.write(".tower/rules.md", "Never force-push.")
     scratch.write("SOUL.md", "Be kind.")
     session.typed("A word of the user's.")
 
     for said in (session.fire("SubagentStart", agent_id="a"), session.compact(agent_id="a")):
-        assert "Never force-push." in said and "Be kind." not in said and "user's." not in said
+        assert "Never force-push." in said
+        assert "Be kind." not in said
+        assert "user's." not in said
+
+
+def test_a_setting_gives_subagents_all_rule_files(session, scratch):
+    scratch.write("SOUL.md", "Be kind.")
     scratch.write(".tower/config.json", {"rules.all_to_subagents": True})
-    assert "Be kind." in session.fire("SubagentStart", agent_id="b")
+
+    assert "Be kind." in session.fire("SubagentStart", agent_id="a")
 
 
-def test_nothing_that_the_client_loads_itself_arrives_again(session, scratch):
+def test_agents_md_is_left_to_the_client_if_there_is_no_claude_md(session, scratch):
     scratch.write("AGENTS.md", "Agents' rule.")
+
     assert start(session) == ""
 
-    (scratch.project / "CLAUDE.md").symlink_to("AGENTS.md")
-    assert start(session, "clear") == ""
 
-    (scratch.project / "CLAUDE.md").unlink()
+def test_a_file_that_claude_md_links_to_is_left_to_the_client(session, scratch):
+    scratch.write("AGENTS.md", "Agents' rule.")
+    (scratch.project / "CLAUDE.md").symlink_to("AGENTS.md")
+
+    assert start(session) == ""
+
+
+def test_only_what_claude_md_does_not_import_arrives_and_only_once(session, scratch):
+    scratch.write("AGENTS.md", "Agents' rule.")
     scratch.write("CLAUDE.md", "See @docs/more.md and `@CONVENTIONS.md`")
     scratch.write("docs/more.md", "@../SOUL.md")
     scratch.write("SOUL.md", "Imported rule.")
     scratch.write("CONVENTIONS.md", "Only quoted.\n")
     scratch.write(".cursorrules", "Only quoted.\r\n")
+
     said = start(session)
-    assert [said.count(it) for it in ("Agents' rule", "Imported rule", "Only quoted", "See @")] == [
-        1,
-        0,
-        1,
-        0,
-    ]
+
+    assert said.count("Agents' rule") == 1
+    assert said.count("Only quoted") == 1
+    assert "Imported rule" not in said
+    assert "See @" not in said
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
@@ -98,10 +127,9 @@ def test_a_link_that_leaves_the_project_is_skipped_and_reported(session, scratch
 def test_15_kb_of_rules_arrive_with_the_important_one_last(session, scratch):
     scratch.write(".tower/rules.md", "Some filler rule.\n" * 850 + "THE IMPORTANT ONE")
 
-    parts = [
-        json.loads(it)["hookSpecificOutput"]["additionalContext"] for it in session.outputs("SessionStart")
-    ]
+    outputs = session.outputs("SessionStart")
 
+    parts = [json.loads(output)["hookSpecificOutput"]["additionalContext"] for output in outputs]
     assert [re.search(r"part (\d of \d)", part)[1] for part in parts] == ["1 of 2", "2 of 2"]
     assert parts[1].endswith("THE IMPORTANT ONE")
 
@@ -119,6 +147,7 @@ def test_tower_rules_shows_what_is_delivered_named_and_skipped(scratch):
     assert str(scratch.project / "SOUL.md") in scratch.tower("rules", "--text").stdout
 
 
+# Each line of a rule file is one letter, repeated so many times.
 LINES = st.lists(
     st.tuples(st.sampled_from("é한😀"), st.sampled_from([0, 1, 70, 3000, 5100, 12_000])),
     min_size=1,
@@ -127,17 +156,22 @@ LINES = st.lists(
 
 
 @given(st.lists(LINES, max_size=8), st.sampled_from([1, 60]))
-def test_up_to_30000_units_arrive_whole_and_the_rest_is_named(shapes, repeats):
-    bodies = ["\n".join(letter * length for letter, length in lines * repeats) + "é" for lines in shapes]
-    files = [rules.RuleFile(f"/p/{number}.md", f"{number}.md", body) for number, body in enumerate(bodies)]
+def test_up_to_30000_units_arrive_whole_and_the_rest_is_named(lines_of_files, repeats):
+    files = []
+    for number, lines in enumerate(lines_of_files):
+        body = "\n".join(letter * length for letter, length in lines * repeats) + "é"
+        files.append(rules.RuleFile(f"/p/{number}.md", f"{number}.md", body))
 
     parts, named = rules.in_parts(files)
 
-    assert len(parts) <= 4 and all(text.units(part) <= 10_000 for part in parts)
-    assert not named or sum(map(text.units, bodies)) > 30_000
-    assert all(file.path in "".join(parts) for file in named)
-    given_whole = "".join(file.text for file in files if file not in named)
-    assert re.findall("[é한😀]", "".join(parts)) == re.findall("[é한😀]", given_whole)
+    assert len(parts) <= 4
+    assert all(text.units(part) <= 10_000 for part in parts)
+    if named:
+        assert sum(text.units(file.text) for file in files) > 30_000
+    delivered = "".join(parts)
+    assert all(file.path in delivered for file in named)
+    whole_files = "".join(file.text for file in files if file not in named)
+    assert re.findall("[é한😀]", delivered) == re.findall("[é한😀]", whole_files)
     assert text.units(rules.in_one(files, 9000)) <= 9000
 
 
@@ -146,10 +180,15 @@ def test_parts_break_at_line_ends():
 
     parts, _ = rules.in_parts([rules.RuleFile("/p/r.md", "r.md", "\n".join(lines))])
 
-    assert [line for part in parts for line in part.split("\n")[2:]] == lines
+    delivered_lines = []
+    for part in parts:
+        _heading, _file_label, *body = part.split("\n")
+        delivered_lines += body
+    assert delivered_lines == lines
 
 
-def test_only_what_the_person_typed_is_quoted(session):
+def test_only_what_the_user_typed_is_quoted(session):
+    """Every record that must not be quoted holds the word NOT."""
     session.typed("Don't touch the tests")
     session.typed([{"type": "text", "text": "테스트를 건드리지 마세요"}, {"type": "image"}])
     session.typed(
@@ -179,7 +218,7 @@ def test_only_what_the_person_typed_is_quoted(session):
 
     said = session.compact()
 
-    assert re.findall(r"(?m)^\[\d\] (.*)", said) == [
+    assert quotes_in(said) == [
         "Don't touch the tests",
         "테스트를 건드리지 마세요",
         "/fix it",
@@ -187,17 +226,19 @@ def test_only_what_the_person_typed_is_quoted(session):
         "The task",
         "The note",
     ]
-    assert "NOT" not in said and "later words overrule" in said
+    assert "NOT" not in said
+    assert "later words overrule" in said
 
 
 def test_a_real_transcripts_prompts_are_quoted_through_its_compaction(session):
     session.transcript.write_bytes((programs.SAMPLES / "transcripts/auto-compaction.jsonl").read_bytes())
-    records = map(json.loads, session.transcript.read_text().splitlines())
-    first = next(it["message"]["content"] for it in records if it["type"] == "user")
+    records = [json.loads(line) for line in session.transcript.read_text().splitlines()]
+    prompts = [record["message"]["content"] for record in records if record["type"] == "user"]
 
     said = session.compact()
 
-    assert f"[1] {first}" in said and "being continued" not in said
+    assert f"[1] {prompts[0]}" in said
+    assert "being continued" not in said
 
 
 def quoted(prompts):
@@ -224,7 +265,8 @@ def test_when_not_all_fits_the_first_the_latest_and_then_the_shortest_stay():
     assert re.search(
         r"\[1\] START x+ \[\.\.\.\] x+ END.*No new files.*yes.*\] 99 chatter.*Latest", said, re.S
     )
-    assert said.count("yes") == 1 and "are left out" in said
+    assert said.count("yes") == 1
+    assert "are left out" in said
 
 
 @given(
@@ -236,8 +278,13 @@ def test_the_record_keeps_within_4000_characters_and_is_whole_when_it_can_be(sha
     said = quoted(prompts)
 
     assert len(said) <= 4000
-    assert all(f"<{number}>" in said for number in {0, len(prompts) - 1} if prompts)
-    assert sum(2 * len(it) + 6 for it in prompts) > 3700 or "[...]" not in said
+    if prompts:
+        assert "<0>" in said
+        assert f"<{len(prompts) - 1}>" in said
+    # Quoting at most doubles a prompt, by indenting its lines, and adds its number.
+    longest_possible = sum(2 * len(prompt) + len("[60] \n") for prompt in prompts)
+    if longest_possible <= 3700:
+        assert "[...]" not in said
 
 
 def test_only_the_notes_that_this_session_saved_are_named(session, scratch):
@@ -249,7 +296,8 @@ def test_only_the_notes_that_this_session_saved_are_named(session, scratch):
 
     said = session.compact()
 
-    assert ".tower/notes/mine.md" in said and "another" not in said
+    assert ".tower/notes/mine.md" in said
+    assert "another" not in said
 
 
 def test_search_is_offered_only_where_it_is_both_allowed_and_reachable(session, scratch):
@@ -265,24 +313,27 @@ def test_search_is_offered_only_where_it_is_both_allowed_and_reachable(session, 
 
 
 def test_words_typed_into_a_dialog_count_and_a_tool_cannot_imitate_them(session):
-    def result(call, **fields):
+    def add_result(call, **fields):
         session.typed([{"type": "tool_result", "tool_use_id": call, "content": "x"}], **fields)
 
     session.typed(
-        [{"type": "text", "text": it} for it in ("<ide_selection>NOT", "<system-reminder>NOT", "Fix it")]
+        [
+            {"type": "text", "text": block}
+            for block in ("<ide_selection>NOT", "<system-reminder>NOT", "Fix it")
+        ]
     )
     session.typed("<command-name>/plan</command-name><command-args>Keep the schema</command-args>")
-    result("write", userFeedback="Never touch the tests")
+    add_result("write", userFeedback="Never touch the tests")
     session.add(
         {
             "type": "assistant",
             "message": {"content": [{"type": "tool_use", "id": "ask", "name": "AskUserQuestion"}]},
         }
     )
-    result("ask", toolUseResult={"answers": {"Which?": "SQLite"}})
-    result("mcp", toolUseResult={"answers": {"Which?": "NOT"}})
+    add_result("ask", toolUseResult={"answers": {"Which?": "SQLite"}})
+    add_result("mcp", toolUseResult={"answers": {"Which?": "NOT"}})
 
-    assert re.findall(r"(?m)^\[\d\] (.*)", session.compact()) == [
+    assert quotes_in(session.compact()) == [
         "Fix it",
         "/plan Keep the schema",
         "Never touch the tests",

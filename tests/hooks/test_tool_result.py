@@ -1,5 +1,6 @@
-"""Eviction."""
+"""Eviction: a long tool result is saved in a file, and the model gets a preview."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -15,63 +16,77 @@ LOG = "\n".join(["FIRST", *FILLER[:200], "main.c:7: error: no such thing", *FILL
 
 
 def evicted(session, tool, result, command="make"):
+    """Run the hook, and return what replaces the result, or None if the result stays."""
     outputs = session.outputs(
         "PostToolUse", tool_name=tool, tool_input={"command": command}, tool_response=result
     )
-    return json.loads(outputs[0]).get("hookSpecificOutput", {}).get("updatedToolOutput") if outputs else None
+    if not outputs:
+        return None
+    return json.loads(outputs[0]).get("hookSpecificOutput", {}).get("updatedToolOutput")
 
 
-def bash(stdout, **more):
-    return sample("hooks/PostToolUse-Bash.json")["tool_response"] | {"stdout": stdout, **more}
+def real_result(tool):
+    return sample(f"hooks/PostToolUse-{tool}.json")["tool_response"]
 
 
-def saved(preview):
+def bash_result(stdout, **fields):
+    return real_result("Bash") | {"stdout": stdout, **fields}
+
+
+def preview_of(session, stdout):
+    return evicted(session, "Bash", bash_result(stdout))["stdout"]
+
+
+def saved_file(preview):
+    """Return the path that a preview names, on a line of its own."""
     return Path(re.search(r"(?m)^/.*", preview)[0])
 
 
 def test_long_bash_output_is_saved_whole_and_replaced_by_its_head_errors_and_tail(session):
-    result = evicted(session, "Bash", bash(LOG))
+    result = evicted(session, "Bash", bash_result(LOG))
 
     preview = result["stdout"]
-    assert result.keys() == bash("").keys() and len(preview) <= 3000 and f"{len(LOG):,}" in preview
+    assert result.keys() == bash_result("").keys()
+    assert len(preview) <= 3000
+    assert f"{len(LOG):,}" in preview
     assert re.search(r"FIRST\n.*between ---\nmain.c:7: error: no such thing\n--- end.*LAST$", preview, re.S)
-    assert saved(preview).read_text() == LOG
-    assert saved(preview).parent == session.transcript.with_suffix("") / "tool-results"
+    assert saved_file(preview).read_text() == LOG
+    assert saved_file(preview).parent == session.transcript.with_suffix("") / "tool-results"
 
 
 def test_where_the_client_has_cut_the_output_its_full_file_is_used(session, scratch):
     whole = scratch.write(session.transcript.with_suffix("") / "tool-results/b1.txt", LOG * 3 + " TRUE TAIL")
 
-    result = evicted(session, "Bash", bash(LOG[:5000], persistedOutputPath=str(whole), persistedOutputSize=1))
+    result = evicted(
+        session, "Bash", bash_result(LOG[:5000], persistedOutputPath=str(whole), persistedOutputSize=1)
+    )
 
-    assert result["stdout"].endswith("TRUE TAIL") and saved(result["stdout"]) == whole
+    assert result["stdout"].endswith("TRUE TAIL")
+    assert saved_file(result["stdout"]) == whole
     assert "persistedOutputPath" not in result
 
 
 @pytest.mark.parametrize("letter", ["x", "한", "😀"])
-def test_one_giant_line_is_handled(session, letter):
-    preview = evicted(session, "Bash", bash(f"A{letter * 50_000} TypeError: bad {letter * 50_000}Z"))[
-        "stdout"
-    ]
+def test_one_giant_line_is_cut_to_its_head_its_error_and_its_tail(session, letter):
+    preview = preview_of(session, f"A{letter * 50_000} TypeError: bad {letter * 50_000}Z")
 
-    assert (
-        len(preview) <= 3000
-        and f"A{letter}" in preview
-        and "TypeError: bad" in preview
-        and preview.endswith("Z")
-    )
+    assert len(preview) <= 3000
+    assert f"A{letter}" in preview
+    assert "TypeError: bad" in preview
+    assert preview.endswith("Z")
 
 
 def test_of_many_errors_the_first_and_the_last_are_shown(session):
-    errors = [
-        f"FAILED test_{'abcdefghij'[n % 10]}{'klmnopqrst'[n // 10]} " + "because " * 20 for n in range(100)
-    ]
+    # The names differ in letters, because errors that differ only in their numbers count as one.
+    names = [f"test_{first}{second}" for second in "klmnopqrst" for first in "abcdefghij"]
+    errors = [f"FAILED {name} " + "because " * 20 for name in names]
 
-    preview = evicted(session, "Bash", bash("\n".join([*FILLER, *errors, *FILLER])))["stdout"]
+    preview = preview_of(session, "\n".join([*FILLER, *errors, *FILLER]))
 
-    assert len(preview) <= 3000 and all(
-        it in preview for it in ("not all of the error", "test_ak", "test_jt")
-    )
+    assert len(preview) <= 3000
+    assert "not all of the error" in preview
+    assert names[0] in preview
+    assert names[-1] in preview
 
 
 @pytest.mark.parametrize(
@@ -86,39 +101,40 @@ def test_of_many_errors_the_first_and_the_last_are_shown(session):
     ],
 )
 def test_what_the_model_asked_to_read_stays(session, command):
-    assert evicted(session, "Bash", bash(LOG), command) is None
+    assert evicted(session, "Bash", bash_result(LOG), command) is None
 
 
 @pytest.mark.parametrize("command", ["make | tail -n 9999", "catalog", "sed s/a/b/ a", "git difftool"])
-def test_other_commands_do_not(session, command):
-    assert evicted(session, "Bash", bash(LOG), command)
+def test_a_command_that_only_resembles_a_reader_is_evicted(session, command):
+    assert evicted(session, "Bash", bash_result(LOG), command)
 
 
 @pytest.mark.parametrize(
-    ("tool", "shape"),
+    ("tool", "make_result"),
     [
-        ("Bash", bash),
-        ("Grep", lambda text: sample("hooks/PostToolUse-Grep.json")["tool_response"] | {"content": text}),
-        (
-            "WebFetch",
-            lambda text: sample("hooks/PostToolUse-WebFetch.json")["tool_response"] | {"result": text},
-        ),
+        ("Bash", bash_result),
+        ("Grep", lambda text: real_result("Grep") | {"content": text}),
+        ("WebFetch", lambda text: real_result("WebFetch") | {"result": text}),
         ("mcp__a__b", lambda text: [{"type": "text", "text": text}, {"type": "image", "data": "AA=="}]),
         ("mcp__a__b", lambda text: text),
     ],
 )
-def test_once_the_context_is_urgent_any_result_over_8000_is_evicted_in_its_own_shape(session, tool, shape):
-    assert evicted(session, tool, shape(LOG[:9000])) is None
+def test_once_the_context_is_urgent_any_result_over_8000_is_evicted_in_its_own_shape(
+    session, tool, make_result
+):
+    assert evicted(session, tool, make_result(LOG[:9000])) is None
     session.replied(330_000)
 
-    result = evicted(session, tool, shape(LOG[:9000]))
+    result = evicted(session, tool, make_result(LOG[:9000]))
 
-    preview = json.loads(re.search(r'"\[tower\](\\.|[^"])*"', json.dumps(result))[0])
-    assert result == shape(preview) and saved(preview).read_text() == LOG[:9000]
-    assert evicted(session, tool, shape(LOG[:8000])) is None
+    preview_as_json = re.search(r'"\[tower\](\\.|[^"])*"', json.dumps(result))[0]
+    preview = json.loads(preview_as_json)
+    assert result == make_result(preview)
+    assert saved_file(preview).read_text() == LOG[:9000]
+    assert evicted(session, tool, make_result(LOG[:8000])) is None
 
 
-def test_a_read_and_a_subagents_report_stay_even_then(session):
+def test_a_read_and_a_subagents_report_stay_even_when_the_context_is_critical(session):
     session.replied(440_000)
 
     assert evicted(session, "Read", {"type": "text", "file": {"content": LOG}}) is None
@@ -128,7 +144,7 @@ def test_a_read_and_a_subagents_report_stay_even_then(session):
 def test_if_saving_fails_the_original_goes_through_and_the_fault_is_logged(session, scratch):
     scratch.write(session.transcript.with_suffix(""), "a file where the folder should be")
 
-    assert evicted(session, "Bash", bash(LOG)) is None
+    assert evicted(session, "Bash", bash_result(LOG)) is None
     assert "NotADirectoryError" in (scratch.state / "faults.log").read_text()
 
 
@@ -140,7 +156,7 @@ def test_coloured_errors_are_found_and_a_list_that_leaves_some_out_says_so(sessi
         "FAILED t[2]",
     ]
 
-    preview = evicted(session, "Bash", bash("\n".join([*FILLER, *errors, *FILLER])))["stdout"]
+    preview = preview_of(session, "\n".join([*FILLER, *errors, *FILLER]))
 
     assert (
         "not all of the error lines in between ---\nx.c:9: error: bad token\nnpm ERR! code 1\nFAILED t[1]\n"
@@ -150,8 +166,10 @@ def test_coloured_errors_are_found_and_a_list_that_leaves_some_out_says_so(sessi
 
 def test_a_scan_that_runs_out_of_time_still_covers_the_end_and_says_so(scratch, monkeypatch):
     monkeypatch.setattr(eviction, "_SCANNED_END", 5000)
-    monkeypatch.setattr(eviction, "time", SimpleNamespace(monotonic=iter([0, *[2.1] * 99]).__next__))
+    clock = itertools.chain([0], itertools.repeat(2.1))  # The time is up as soon as the scan has begun.
+    monkeypatch.setattr(eviction, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    log = scratch.write("log", "\n".join([LOG, "fatal: late", *FILLER[:50]]))
 
-    preview = eviction.preview(str(scratch.write("log", "\n".join([LOG, "fatal: late", *FILLER[:50]]))))
+    preview = eviction.preview(str(log))
 
     assert "not all of the error lines in between ---\nfatal: late\n" in preview
