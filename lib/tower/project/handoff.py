@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tower.core.enums import StrEnum
-
-
-class Signal(StrEnum):
-    """The word with which a session says what should happen next."""
-
-    CONTINUE = "CONTINUE"
-    DONE = "DONE"
-    BLOCKED = "BLOCKED"
+from tower.project import outline
+from tower.project.blockers import questions as questions
+from tower.project.outline import BlockKind
+from tower.project.signals import Signal as Signal
+from tower.project.signals import WrittenSignal as WrittenSignal
+from tower.project.signals import read_signal as read_signal
 
 
 class ItemState(StrEnum):
@@ -33,17 +30,14 @@ class Item(NamedTuple):
 BOXES = {ItemState.OPEN: " ", ItemState.PARKED: "~", ItemState.CLOSED: "x"}
 
 _STATES = {box: state for state, box in BOXES.items()}
-_ITEM = re.compile(r"\s*(?:[-*+]|\d{1,4}[.)])\s+\[([ ~xX])\]\s+(\S.*)")
-_HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
-_FENCE = re.compile(r"\s*(```|~~~)[^`]*$")
-_NO_QUESTION = ("", "none", "nothing", "n/a")
-_DECORATION = " \t.!*_`'\"#()-:"
+_BOX_AND_TEXT = re.compile(r"\[([ ~xX])\]\s+(\S.*)")
 
 
 def checklist(handoff: str) -> list[Item]:
     """Return the items of the handoff's checklist. Code and quotations hold none."""
-    found = (_ITEM.match(line) for line, in_code in _lines(handoff) if not in_code)
-    return [Item(_STATES[item[1].lower()], item[2].strip()) for item in found if item]
+    list_items = [block.text for block in outline.read(handoff).blocks if block.kind is BlockKind.ITEM]
+    found = (_BOX_AND_TEXT.match(list_item) for list_item in list_items)
+    return [Item(_STATES[item[1].lower()], item[2]) for item in found if item]
 
 
 def counts(items: list[Item]) -> dict[ItemState, int]:
@@ -59,28 +53,5 @@ def closed_any(before: str, after: str) -> bool:
     return bool(is_closed & was_not_closed) or len(is_closed) > len(was_closed)
 
 
-def questions(handoff: str) -> str:
-    """Return the text under `## Blocked`."""
-    kept, depth = [], 0
-    for line, in_code in _lines(handoff):
-        heading = None if in_code else _HEADING.match(line)
-        if heading and (not depth or len(heading[1]) <= depth):
-            depth = len(heading[1]) if heading[2].strip(_DECORATION).lower().startswith("blocked") else 0
-        elif depth:
-            kept.append(line)
-    asked = "\n".join(kept).strip()
-    return "" if asked.strip(_DECORATION).lower() in _NO_QUESTION else asked
-
-
 def signal(written: str) -> Signal | None:
-    """Return the signal, however untidily it was written, if it stands alone on the first line."""
-    first_line = written.strip().partition("\n")[0]
-    return Signal.__members__.get(first_line.strip(_DECORATION).upper())
-
-
-def _lines(handoff: str) -> Iterator[tuple[str, bool]]:
-    fence = ""
-    for line in handoff.splitlines():
-        if (found := _FENCE.match(line)) and fence in ("", found[1]):
-            fence = "" if fence else found[1]
-        yield line, bool(fence or found)
+    return read_signal(written).signal
