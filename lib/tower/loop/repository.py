@@ -10,7 +10,6 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-import subprocess
 import zlib
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
@@ -18,6 +17,7 @@ from typing import NamedTuple
 
 import psutil
 
+from tower.loop.git import Git, GitFailed
 from tower.project import folder
 
 _FOLDERS_WITHOUT_WORK = {folder.NAME, ".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
@@ -62,13 +62,22 @@ class _Checksum(NamedTuple):
 
 
 class Repository:
-    def __init__(self, project: str) -> None:
+    def __init__(self, project: str, git: Git | None = None) -> None:
         self._project = project
+        self._git = git or Git(project)
         self._checksums: dict[str, _Checksum] = {}
         self._own_output = _files_of_own_output()
 
     def is_in_git(self) -> bool:
-        return os.path.exists(os.path.join(self._project, ".git")) and self._git("rev-parse") is not None
+        if not os.path.exists(os.path.join(self._project, ".git")) or not shutil.which("git"):
+            return False
+        try:
+            self._git.run("rev-parse")
+        except GitFailed as failure:
+            if failure.exit_status is None:
+                raise
+            return False
+        return True
 
     def snapshot(self) -> Snapshot:
         if self.is_in_git():
@@ -89,19 +98,23 @@ class Repository:
         return Changes(sorted(names), commits)
 
     def head(self) -> str:
-        return (self._git("rev-parse", "--quiet", "--verify", "HEAD") or "").strip()
+        return self._git.ask("rev-parse", "--quiet", "--verify", "HEAD") or ""
 
     def commits_since(self, head: str) -> list[str]:
         """Return the commits after `head`, oldest first. With no `head`, return them all."""
+        if not self.head():
+            return []
         revisions = f"{head}..HEAD" if head else "HEAD"
-        log = self._git("log", "--reverse", f"--max-count={_MOST_COMMITS}", "--format=%h %s", revisions, "--")
-        return (log or "").splitlines()
+        log = self._git.text(
+            "log", "--reverse", f"--max-count={_MOST_COMMITS}", "--format=%h %s", revisions, "--"
+        )
+        return log.splitlines()
 
     def status(self) -> dict[str, FileStatus]:
         """Return the files that are not as HEAD has them, without Tower's own."""
-        listing = self._git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        listing = self._git.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         files = {}
-        for entry in _split_at_nuls(listing):
+        for entry in listing:
             name = entry[len("XY ") :]
             if not _is_towers_own(name) and not self._is_own_output(name):
                 files[name] = FileStatus(entry[0], entry[1])
@@ -109,8 +122,8 @@ class Repository:
 
     def _files_changed_between(self, old_head: str, new_head: str) -> list[str]:
         if old_head:
-            return _split_at_nuls(self._git("diff", "--name-only", "-z", old_head, new_head))
-        return _split_at_nuls(self._git("ls-tree", "-rz", "--name-only", new_head))
+            return self._git.names("diff", "--name-only", "-z", old_head, new_head)
+        return self._git.names("ls-tree", "-rz", "--name-only", new_head)
 
     def _is_own_output(self, name: str) -> bool:
         try:
@@ -151,18 +164,6 @@ class Repository:
                 known = _Checksum(metadata, zlib.crc32(file.read()))
             self._checksums[path] = known
         return known.crc
-
-    def _git(self, *arguments: str) -> str | None:
-        """Return what a git command prints, or None if it fails or git is missing."""
-        if not shutil.which("git"):
-            return None
-        argv = ["git", "--no-optional-locks", "-C", self._project, *arguments]
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True)
-        return os.fsdecode(done.stdout) if done.returncode == 0 else None
-
-
-def _split_at_nuls(listing: str | None) -> list[str]:
-    return [entry for entry in (listing or "").split("\0") if entry]
 
 
 def _is_towers_own(name: str) -> bool:
