@@ -74,3 +74,64 @@ def test_writing_a_value_keeps_keys_that_tower_does_not_know(scratch):
 
     document = json.loads(Path(config.user_file()).read_text())
     assert document == {"version": 1, "quota": {"from_a_later_tower": 1, "inform_at": 50}, "comment": "mine"}
+
+
+def test_a_project_adds_to_the_users_protected_files(scratch):
+    scratch.write(config.user_file(), {"loop.protect": ["tests", ":!tests/data"]})
+
+    in_force = project_config(scratch, {"loop.protect": [":(glob)**/*.lock", "tests", ":/Makefile"]})
+
+    assert in_force.loop_protect == ["tests", ":!tests/data", ":(glob)**/*.lock", ":/Makefile"]
+
+
+@pytest.mark.parametrize(
+    "pathspecs",
+    [
+        [],
+        "docs",
+        [""],
+        ["a\0b"],
+        [":!tests"],
+        [":^tests"],
+        [":/!tests"],
+        [":(top,exclude)tests"],
+        [":(unknown)x"],
+        [":(glob,literal)x"],
+        [":(glob"],
+        ["../other"],
+        ["/etc"],
+        ["x" * 201],
+        [f"file{number}" for number in range(101)],
+    ],
+    ids=lambda pathspecs: str(pathspecs)[:24],
+)
+def test_a_project_cannot_take_away_from_the_users_protected_files_or_spoil_the_list(scratch, pathspecs):
+    scratch.write(config.user_file(), {"loop.protect": ["tests"]})
+
+    assert project_config(scratch, {"loop.protect": pathspecs}).loop_protect == ["tests"]
+
+
+@pytest.mark.parametrize("link", [".tower", ".tower/config.json"])
+def test_a_projects_file_behind_a_link_to_outside_is_ignored_and_reported(scratch, link):
+    scratch.write(scratch.home / ".tower/config.json", {"quota.inform_at": 40})
+    (scratch.project / link).parent.mkdir(exist_ok=True)
+    (scratch.project / link).symlink_to(scratch.home / link)
+
+    in_force = Config(str(scratch.project))
+
+    assert in_force.quota_inform_at == 60
+    (problem,) = in_force.problems
+    assert problem.endswith("a link that leaves the project")
+
+
+def test_thousands_of_unknown_keys_give_a_few_lines(scratch):
+    problems = project_config(scratch, {f"k{number}": 1 for number in range(15_000)}).problems
+
+    assert len(problems) == 6
+    assert problems[-1].endswith("15,000 values are wrong in all")
+
+
+def test_a_section_with_a_huge_name_is_refused_before_the_name_is_repeated_for_each_key(scratch):
+    (problem,) = project_config(scratch, {"x" * 100_000: {"a": 1, "b": 1}}).problems
+
+    assert problem.endswith("has a key of over 200 characters")

@@ -69,7 +69,7 @@ class Delivery(NamedTuple):
 def gather(project: str, loaded: list[str], config: Config, *, subagent: bool = False) -> Rules:
     """Read the rule files afresh. `loaded` are the paths that the client gives the model by itself."""
     rules = Rules(files=[], skipped=[])
-    if not config.rules_enabled:
+    if not config.user_rules_enabled:
         return rules
 
     user_paths = _find_in_any_case(paths.config_dir(), USER_RULES)
@@ -96,6 +96,8 @@ def gather(project: str, loaded: list[str], config: Config, *, subagent: bool = 
 
 
 def _project_file_names(config: Config, subagent: bool) -> list[str]:
+    if not config.rules_enabled:
+        return []
     if not config.rules_project_files:
         return [RULES]
     if subagent and not config.rules_all_to_subagents:

@@ -1,7 +1,8 @@
 """Tower's settings: what each one is, and its value in force.
 
 A value comes from the default, then the user's file, then the project's. A project's file came with a clone
-and the agent can edit it, so it never sets a command, and it can only tighten the loop's limits.
+and the agent can edit it, so it never sets a command, it can only tighten the loop's limits, and it cannot
+switch off the user's own rules.
 
 To add a setting, add a field to `Config` and a row to `docs/settings.md`. Checking its value, and listing it
 in `tower config`, follow from the field.
@@ -20,15 +21,20 @@ from tower.core import notices
 from tower.core.errors import TowerError
 from tower.core.fast_typing import Any, Generic, Literal, TypeVar, overload
 from tower.core.json_fields import Json, as_number
-from tower.store import files, paths
+from tower.store import files, links, paths
 
 VERSION = 1
 _LARGEST_FILE_KB = 256
+_LONGEST_NAME = 200
+_MOST_PROBLEMS = 5  # For each file. The rest are counted.
+_MOST_ADDED_PATHSPECS = 100  # The model is told of each one.
+_LONGEST_ADDED_PATHSPEC = 200
+_MAGIC_THAT_ONLY_ADDS = {"", "top", "glob", "icase", "literal"}
 _NEW_FILE_MODE = 0o644
 _SMALLEST_SIZE = 4000  # The preview of an evicted result takes up to 3,000 characters.
 
 Value = TypeVar("Value")
-Scope = Literal["anywhere", "lower only", "user only"]  # What a project's file may do with a setting.
+Scope = Literal["anywhere", "lower only", "add only", "user only"]  # What a project may do with a setting.
 Source = Literal["default", "user", "project"]
 
 
@@ -54,6 +60,14 @@ def _is_argument_list(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(argument, str) for argument in value)
 
 
+def _is_pathspec_list(value: object) -> bool:
+    if not isinstance(value, list):
+        return False
+    return all(
+        isinstance(pathspec, str) and pathspec.strip() and pathspec.isprintable() for pathspec in value
+    )
+
+
 SWITCH = ValueKind[bool]("true or false", lambda value: isinstance(value, bool))
 PERCENT = ValueKind[float]("a number from 1 to 100", _is_percent)
 COUNT = ValueKind[int]("a whole number from 1", lambda value: _is_whole(value, least=1))
@@ -62,6 +76,7 @@ SIZE = ValueKind[int](
 )
 TEXT = ValueKind[str]("text", lambda value: isinstance(value, str))
 ARGUMENTS = ValueKind[list[str]]('a list of arguments, such as ["--model", "opus"]', _is_argument_list)
+PATHSPECS = ValueKind[list[str]]('a list of git pathspecs, such as ["tests", "*.lock"]', _is_pathspec_list)
 
 
 class Setting(Generic[Value]):
@@ -233,6 +248,13 @@ class Config:
         meaning="Stop the loop after this many sessions in a row without progress",
         scope="lower only",
     )
+    loop_protect = Setting(
+        "loop.protect",
+        PATHSPECS,
+        default=[],
+        meaning="Undo the agent's changes to the files that match these pathspecs (--protect)",
+        scope="add only",
+    )
     claude_args = Setting(
         "claude.args",
         ARGUMENTS,
@@ -290,8 +312,14 @@ class Config:
         self.sources: dict[str, Source] = dict.fromkeys(SETTINGS, "default")
         self.problems: list[str] = []
         self._apply_file("user", user_file())
+        self._user_enables_rules = self.rules_enabled
         if project:
-            self._apply_file("project", project_file(project))
+            self._apply_project_file(project)
+
+    @property
+    def user_rules_enabled(self) -> bool:
+        """Whether the model gets the user's own rules, which a project cannot switch off."""
+        return self.rules_enabled or self._user_enables_rules
 
     def policy(self) -> notices.Policy:
         """Return the levels at which a session's main thread gets notices."""
@@ -313,7 +341,16 @@ class Config:
             return f"a project cannot set {key}"
         if source == "project" and setting.scope == "lower only" and value > self.values[key]:
             return f"a project cannot raise {key} above {self.values[key]}"
+        if source == "project" and setting.scope == "add only":
+            return _objection_to_adding(key, value)
         return None
+
+    def _apply_project_file(self, project: str) -> None:
+        path = project_file(project)
+        if os.path.exists(path) and links.leaves(path, project):
+            self.problems.append(f"{path} is reached through a link that leaves the project")
+        else:
+            self._apply_file("project", path)
 
     def _apply_file(self, source: Source, path: str) -> None:
         try:
@@ -321,13 +358,21 @@ class Config:
         except TowerError as error:
             self.problems.append(str(error))
             return
+        objections = []
         for key, value in values.items():
-            objection = self.objection(source, key, value)
-            if objection:
-                self.problems.append(f"{path}: {objection}")
+            if objection := self.objection(source, key, value):
+                objections.append(objection)
             else:
-                self.values[key] = value
-                self.sources[key] = source
+                self._set(source, key, value)
+        self.problems += [f"{path}: {objection}" for objection in objections[:_MOST_PROBLEMS]]
+        if len(objections) > _MOST_PROBLEMS:
+            self.problems.append(f"{path}: {len(objections):,} values are wrong in all")
+
+    def _set(self, source: Source, key: str, value: Any) -> None:
+        if SETTINGS[key].scope == "add only":
+            value = list(dict.fromkeys([*self.values[key], *value]))
+        self.values[key] = value
+        self.sources[key] = source
 
 
 # Every setting by its key, for the code that takes a key from the user.
@@ -362,6 +407,38 @@ def write(path: str, key: str, value: object) -> None:
     files.replace(target, text.encode("utf-8", "backslashreplace"), mode=mode)
 
 
+def _objection_to_adding(key: str, pathspecs: list[str]) -> str | None:
+    """Return why a project may not add these pathspecs to the user's, or None if it may."""
+    if len(pathspecs) > _MOST_ADDED_PATHSPECS:
+        return f"a project cannot add more than {_MOST_ADDED_PATHSPECS} pathspecs to {key}"
+    for pathspec in pathspecs:
+        if len(pathspec) > _LONGEST_ADDED_PATHSPEC:
+            return f"a project cannot add a pathspec of over {_LONGEST_ADDED_PATHSPEC} characters to {key}"
+        if not _only_adds(pathspec):
+            return f"a project can only add its own files to {key}, which {pathspec!r:.80} does not do"
+    return None
+
+
+def _only_adds(pathspec: str) -> bool:
+    """Return whether a pathspec leaves in force those that git gets with it.
+
+    An exclusion takes files away from them. A pathspec that git rejects makes it reject them all.
+    """
+    pattern = pathspec
+    if pathspec.startswith(":("):
+        words, bracket, pattern = pathspec.removeprefix(":(").partition(")")
+        magic = set(words.split(","))
+        if not bracket or magic - _MAGIC_THAT_ONLY_ADDS or {"glob", "literal"} <= magic:
+            return False
+    elif pathspec.startswith(":/"):
+        pattern = pathspec.removeprefix(":/")
+        if not pattern[:1].isalnum() and not pattern.startswith((".", "*")):  # It may be more magic.
+            return False
+    elif pathspec.startswith(":"):
+        return False
+    return not pattern.startswith("/") and os.pardir not in pattern.split("/")
+
+
 def _read(path: str) -> Json:
     """Return the object in a config file, or an empty one if it is missing or blank. Raises `TowerError`."""
     largest_bytes = _LARGEST_FILE_KB * 1024
@@ -377,6 +454,8 @@ def _read(path: str) -> Json:
         raise TowerError(f"{path} cannot be read: {error}") from error
     if not isinstance(document, dict):
         raise TowerError(f"{path} must hold a JSON object")
+    if any(len(name) > _LONGEST_NAME for name in document):  # `_flatten` repeats a section's name.
+        raise TowerError(f"{path} has a key of over {_LONGEST_NAME} characters")
     return document
 
 
