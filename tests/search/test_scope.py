@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from tests.search.made_up import (
@@ -5,6 +8,8 @@ from tests.search.made_up import (
     matches,
 )
 from tower.core.loop_terms import SESSION_VARIABLE
+from tower.loop import worktree
+from tower.loop.git import Git
 
 
 @pytest.fixture
@@ -115,6 +120,40 @@ def test_without_git_a_shell_that_has_moved_down_keeps_its_project(scratch, ente
     monkeypatch.setenv(SESSION_VARIABLE, "claude:1")
     monkeypatch.chdir("api")
     assert set(matches("walrus")) == own
+
+
+@pytest.fixture
+def night(scratch):
+    """A worktree that the loop has made for the project."""
+    scratch.repository()
+    return worktree.make(Git(str(scratch.project)), "Fix it").worktree
+
+
+def test_a_project_has_the_sessions_of_its_worktrees_even_removed_ones(scratch, night):
+    own = {prompt_in(scratch.project), prompt_in(Path(night.path)), prompt_in(Path(night.path, "api"))}
+    shutil.rmtree(Path(night.path).parent)
+    assert set(matches("walrus")) == own
+
+
+def test_from_a_worktree_the_checkout_is_searched_too(scratch, night, monkeypatch):
+    own = {prompt_in(scratch.project), prompt_in(Path(night.path))}
+    monkeypatch.chdir(night.path)
+    assert set(matches("walrus")) == own
+
+
+def test_a_project_lacks_the_sessions_of_another_projects_worktrees(scratch, night, monkeypatch):
+    prompt_in(Path(night.path))
+    own = prompt_in(scratch.home / "project")
+    monkeypatch.chdir(scratch.home / "project")
+    assert matches("walrus") == [own]
+
+
+def test_a_moved_project_keeps_the_sessions_of_a_worktree_that_it_has_resumed(scratch, night, monkeypatch):
+    own = prompt_in(Path(night.path))
+    moved = scratch.project.rename(scratch.root / "moved")
+    worktree.reopen(Git(str(moved)), night)
+    monkeypatch.chdir(moved)
+    assert matches("walrus") == [own]
 
 
 def test_another_config_folder_has_its_own_history(scratch, monkeypatch):

@@ -16,13 +16,14 @@ from tower.clients.hook_protocol import OUTPUT_LIMIT, RULE_PARTS
 from tower.core import text
 from tower.core.fast_typing import NamedTuple
 from tower.core.notices import PREFIX
-from tower.project.folder import RULES
+from tower.project.folder import LOCAL_RULES, RULES
 from tower.store import files, paths
 from tower.store.config import Config
 
 USER_RULES = "rules.md"  # In the config folder.
 TOTAL_LIMIT = 30_000
-_CONVENTIONAL_FILES = (
+CLIENT_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md")  # A client reads these.
+CONVENTIONAL_FILES = (
     "CLAUDE.md",
     "AGENTS.md",
     "SOUL.md",
@@ -76,6 +77,8 @@ def gather(project: str, loaded: list[str], config: Config, *, subagent: bool = 
     project_paths = []
     for name in _project_file_names(config, subagent):
         project_paths += _find_in_any_case(project, name)
+    if config.rules_enabled:
+        project_paths += _local_copies(project, config, subagent)
 
     # For each text that the model has already, the reason to skip a file that repeats it.
     duplicate_reasons = _texts_loaded_by_client(loaded, project)
@@ -102,7 +105,16 @@ def _project_file_names(config: Config, subagent: bool) -> list[str]:
         return [RULES]
     if subagent and not config.rules_all_to_subagents:
         return [RULES]
-    return [RULES, *_CONVENTIONAL_FILES]
+    return [RULES, *CONVENTIONAL_FILES]
+
+
+def _local_copies(project: str, config: Config, subagent: bool) -> list[str]:
+    """Return a worktree's copies of the rule files that would reach the model in the user's checkout."""
+    local_folder = os.path.join(project, LOCAL_RULES)
+    if not os.path.isdir(local_folder):
+        return []
+    names = [*CLIENT_FILES, *map(os.path.basename, _project_file_names(config, subagent))]
+    return [path for name in dict.fromkeys(names) for path in _find_in_any_case(local_folder, name)]
 
 
 def _find_in_any_case(folder: str, relative_path: str) -> list[str]:

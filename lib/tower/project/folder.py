@@ -17,6 +17,7 @@ DECISIONS = f"{NAME}/decisions.md"
 COMMIT_MESSAGE = f"{NAME}/commit-message"
 NOTES = f"{NAME}/notes"
 RULES = f"{NAME}/rules.md"
+LOCAL_RULES = f"{NAME}/local"  # In a worktree: copies of the rule files that the user has not committed.
 CONFIG = f"{NAME}/config.json"
 _GITIGNORE = f"{NAME}/.gitignore"
 _GITIGNORE_CONTENT = b"*\n!config.json\n!rules.md\n"

@@ -13,7 +13,7 @@ from tower.clients.claude import history, home
 from tower.clients.history import HistoryFile
 from tower.core import loop_terms
 from tower.core.errors import Status, TowerError
-from tower.project import root
+from tower.project import root, worktree
 
 ScopeKind = Literal["session", "project", "transcript"]
 
@@ -62,19 +62,24 @@ def transcript_scope(path: str) -> SearchScope:
 
 
 def project_scope(warn: Warn) -> SearchScope:
-    """Return every session that started in this project."""
+    """Return every session that started in this project, or in a worktree that the loop made for it."""
     project = _current_project()
+    project = worktree.checkout_of(project) or project
+    sources = _sessions_in(project, _is_in_project, warn)
+    for worktree_folder in worktree.folders_of(project):
+        sources += _sessions_in(worktree_folder, _is_under, warn)
+    return SearchScope("project", project, list(dict.fromkeys(sources)))
 
-    @functools.cache  # Most sessions start in the same few folders.
-    def is_in_this_project(folder: str) -> bool:
-        return _is_in_project(folder, project)
 
+def _sessions_in(top: str, belongs: Callable[[str, str], bool], warn: Warn) -> list[HistoryFile]:
+    """Return the files of each session whose starting folder belongs to `top`."""
+    belongs = functools.cache(belongs)  # Most sessions start in the same few folders.
     sources = []
-    for transcript in history.candidate_transcripts(project):
+    for transcript in history.candidate_transcripts(top):
         with skip_if_unreadable(transcript, warn):
-            if is_in_this_project(history.starting_folder(transcript, guess=project)):
+            if belongs(history.starting_folder(transcript, guess=top), top):
                 sources += history.session_files(transcript)
-    return SearchScope("project", project, sources)
+    return sources
 
 
 @contextmanager
@@ -116,9 +121,13 @@ def _is_in_project(folder: str, project: str) -> bool:
     folder_root = root.find(folder)
     if _as_prefix(folder_root) == _as_prefix(project):
         return True
-    if not _as_prefix(folder_root).startswith(_as_prefix(project)):
+    if not _is_under(folder_root, project):
         return False
     return not os.path.exists(os.path.join(folder_root, ".git"))
+
+
+def _is_under(folder: str, top: str) -> bool:
+    return _as_prefix(folder).startswith(_as_prefix(top))
 
 
 def _as_prefix(folder: str) -> str:
