@@ -80,6 +80,13 @@ class Process:
     status: int | None = None
     errors: str = ""
     stopped: bool = False
+    input: bytes = b""
+
+    def write(self, data: bytes) -> None:
+        self.input += data
+
+    def close_input(self) -> None:
+        pass
 
     def lines(self) -> Iterator[bytes | None]:
         for event in self.happenings:
@@ -145,9 +152,7 @@ class World(Host):
         return self.vendors[name]
 
     @contextmanager
-    def start(
-        self, argv: list[str], env: dict[str, str], cwd: str, stdin: str, record: str
-    ) -> Iterator[Process]:
+    def start(self, argv: list[str], env: dict[str, str], cwd: str, record: str) -> Iterator[Process]:
         if argv[0] not in self.vendors:
             yield Process(iter(()), status=int(self.work_left > 0))
             return
@@ -155,12 +160,14 @@ class World(Host):
         free_at = max(vendor.told.values(), default=0)
         self.counts["sessions"] += 1
         self.counts["starts against a known wall"] += self.wall < free_at + MARGIN
-        self.counts["handoffs lost"] += bool(self.handoffs) and self.handoffs[-1] not in stdin
         if self._waiting_since < free_at and not self._slept:
             self.idle.append(self.wall - free_at)
             vendor.told.clear()
         self._waiting_since, self._slept = math.inf, False
-        yield Process(self._session(vendor), vendor)
+        last_handoff = self.handoffs[-1] if self.handoffs else ""
+        process = Process(self._session(vendor), vendor)
+        yield process
+        self.counts["handoffs lost"] += last_handoff.encode() not in process.input
 
     def _session(self, vendor: Vendor) -> Happenings:
         deaf, context = self.chance(0.25, "deaf models"), 0

@@ -151,6 +151,7 @@ def test_bad_input_is_refused_with_its_cause(scratch, arguments, status, cause):
     assert process.stdout == ""
     assert cause in process.stderr
     assert "Traceback" not in process.stderr
+    assert "tower: unexpected" not in process.stderr
 
 
 EDITORS = {

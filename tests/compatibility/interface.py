@@ -167,4 +167,5 @@ def exit_status(scratch, program, release, case):
         scratch.write(releases.user_settings(scratch), case.settings)
     result = scratch.run(program.tower, *case.arguments.split(), env=case.env)
     assert "Traceback" not in result.stderr
+    assert "tower: unexpected" not in result.stderr
     return result.returncode

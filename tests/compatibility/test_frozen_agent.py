@@ -39,6 +39,7 @@ def loop(scratch, library):
         env = {"PYTHONPATH": str(library), **variables}
         result = scratch.tower("loop", *arguments, "--", script, "--model", "icy", env=env)
         assert "Traceback" not in result.stderr
+        assert "tower: unexpected" not in result.stderr
         return result.returncode
 
     return run

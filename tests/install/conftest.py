@@ -51,6 +51,7 @@ class User:
         result = self._scratch.tower(*arguments, **options)
         assert result.returncode == status, result.stdout + result.stderr
         assert "Traceback" not in result.stderr
+        assert "tower: unexpected" not in result.stderr
         return result.stdout + result.stderr
 
 

@@ -21,3 +21,10 @@ def test_until_replaces_the_default_time_limit(flags, hours):
     options = Options.of(flags, Config(), allow_billing=False)
 
     assert options.deadline(EIGHT_O_CLOCK).at == EIGHT_O_CLOCK + hours * 3600
+
+
+@pytest.mark.parametrize(("max_time", "seconds"), [(12 * 3600, 300), (900, 300), (90, 30)])
+def test_the_wind_down_takes_five_minutes_or_a_third_of_a_shorter_run(max_time, seconds):
+    deadline = Options.of({"max_time": max_time}, Config(), allow_billing=False).deadline(EIGHT_O_CLOCK)
+
+    assert deadline.at - deadline.wind_down_at == seconds

@@ -39,7 +39,8 @@ def test_in_one_long_turn_each_notice_and_the_rules_come_once(loop, claude, scra
     loop.run("Work", "--pause-at", "90")
 
     conversation = api.of("main")[-1].text
-    assert re.findall(r"\[tower\] Claude usage: 5-hour (\d+)", conversation) == ["62", "86", "91"]
+    assert re.findall(r"\[tower\] Claude usage: 5-hour (\d+)", conversation) == ["62", "86"]
+    assert "the 5-hour window is at 91%" in conversation
     assert conversation.count(REQUEST_TO_END) == 1
     assert conversation.count("THE RULE") == 1
     assert not (scratch.state / "faults.log").exists()
@@ -64,7 +65,7 @@ def test_a_model_that_ignores_the_request_to_end_is_stopped_before_it_is_refused
     first, second = prompts(api)
     first_session = [request for request in api.of("main") if request.at < second.at]
     after_the_request = [request for request in first_session if REQUEST_TO_END in request.text]
-    assert len(after_the_request) in (5, 6)  # A sixth request can cross with the signal.
+    assert len(after_the_request) == 5
     assert second.at > resets[5] + 1
 
     # The next session gets the model's last words and the unfinished file, in place of a handoff.

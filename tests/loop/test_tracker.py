@@ -71,6 +71,22 @@ def test_a_session_is_ended_when_its_grace_is_used():
     assert tracker_after([*REACHING_THE_PAUSE_LEVEL, *FIVE_REPLIES]).halt.kind is Ending.QUOTA
 
 
+def test_a_request_that_the_model_has_stands_even_after_a_reset():
+    tracker = tracker_after(REACHING_THE_PAUSE_LEVEL)
+    tracker.see_request_delivered(tracker.wind_down)
+
+    for event in [events.Measured({"seven_day": Figure(1, None)}), *FIVE_REPLIES]:
+        tracker.see(event, 0)
+
+    assert tracker.halt.kind is Ending.QUOTA
+
+
+def test_a_subagent_that_cannot_be_stopped_ends_the_session():
+    replies = [events.SubagentReplied("one")] * 5
+
+    assert tracker_after([*REACHING_THE_PAUSE_LEVEL, *replies]).halt.kind is Ending.QUOTA
+
+
 def test_a_reset_calls_off_the_wind_down():
     reset = events.Measured({"seven_day": Figure(1, None)})
 

@@ -10,7 +10,7 @@ from tower.project.handoff import Signal
 
 AT = 1_800_000_000
 ENDED = journal.SessionEnded(
-    1, "claude", journal.Ending.REFUSED, "why", Signal.DONE, ["a"], [], [Denied("what", "remedy")], None
+    1, "claude", journal.Ending.REFUSED, "why", Signal.DONE, "", ["a"], [], [], [Denied("what", "how")], None
 )
 MEASURED = journal.QuotaMeasured("claude", {"five_hour": journal.WindowUse(96, AT + 60), "seven_day": None})
 

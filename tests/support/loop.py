@@ -14,7 +14,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tests.support.scratch import TOWER, eventually
-from tower.standin.script import Reply, bash
+from tower.standin.script import Reply, Tool, bash
 
 # The exit statuses of `tower loop`, other than 0.
 BAD_USAGE = 2
@@ -36,6 +36,15 @@ REQUEST_TO_END = "end this session;"
 def put(path, content):
     """Return a tool call that writes one line to a file."""
     return bash(f"echo {shlex.quote(content)} > {path}")
+
+
+def in_background(command, description):
+    return Tool("Bash", {"command": command, "description": description, "run_in_background": True})
+
+
+def subagent(prompt, **fields):
+    """Return a call that starts a subagent, which follows the script that is named `prompt`."""
+    return Tool("Agent", {"description": f"Subagent {prompt}", "prompt": prompt, **fields})
 
 
 def handing_off(handoff, signal, *tools, **fields):
@@ -134,6 +143,7 @@ class Loop:
         output = result.stdout + result.stderr
         assert result.returncode == status, output
         assert "Traceback" not in result.stderr, output
+        assert "tower: unexpected" not in result.stderr, output
         return output
 
     def start(self, *arguments, patch=None):

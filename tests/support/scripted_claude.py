@@ -36,12 +36,20 @@ def end(signal=None, handoff=None, **result):
     emit(**{"type": "result", "is_error": False, **result})
 
 
+def read_prompt():
+    for line in sys.stdin:
+        record = json.loads(line)
+        if record["type"] == "user":
+            return record["message"]["content"]
+    return ""
+
+
 def main(log_path, sessions):
     if "auth" in sys.argv:
         emit(loggedIn=True, authMethod="claude.ai")
         return
 
-    start = {"arguments": sys.argv[1:], "prompt": sys.stdin.read(), "environment": dict(os.environ)}
+    start = {"arguments": sys.argv[1:], "prompt": read_prompt(), "environment": dict(os.environ)}
     with open(log_path, "a") as log:
         log.write(json.dumps(start) + "\n")
     number = len(Path(log_path).read_text().splitlines())

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import BinaryIO
+import time
+from typing import BinaryIO, TextIO
 
 import click
+from rich.text import Text
 
 from tower.cli import loop_values as values
 from tower.cli import report, terminal
@@ -15,11 +17,15 @@ from tower.loop import start
 from tower.loop.host import Host
 from tower.loop.options import LoopRequest
 from tower.loop.views import live
+from tower.loop.views import report as report_view
 from tower.project import root
 from tower.store import files
 
 _LONGEST_TASK = 2**18
 _MOST_BYTES_PER_CHARACTER = 4
+# If nobody reads the output for so long, the loop exits without it. `tower report` still has the report.
+_SECONDS_TO_PRINT = 15
+_SECONDS_TO_PRINT_AFTER_A_SIGNAL = 2
 
 
 class _CommandWithClientArguments(click.Command):
@@ -107,16 +113,23 @@ def command(
 def play(request: LoopRequest) -> int:
     """Run the loop with its live view, print the report, and return the exit status."""
     host = Host()
-    console = terminal.console()
-    with host.unattended(), live.showing(console) as show:
-        end = start.run(request, show, host)
+    view = live.LiveView(terminal.console(file=_own_standard_output()))
+    last_lines: list[Text] = []
     try:
-        print(flush=True)
-        report.show(request.project, console, end)
-    except OSError:
-        # The terminal has gone. Python would fail again on flushing at exit, and change the exit status.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with host.unattended():
+            end = start.run(request, view.show, host)
+        last_lines = [Text(), *report_view.lines(report.load(request.project, end), time.time())]
+    finally:
+        view.close(last_lines, _SECONDS_TO_PRINT_AFTER_A_SIGNAL if host.interrupted else _SECONDS_TO_PRINT)
     return end.status
+
+
+def _own_standard_output() -> TextIO:
+    """Return a second file on standard output.
+
+    Python flushes `sys.stdout` at exit. That would hang or fail if the view had left output in it unwritten.
+    """
+    return open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="replace", closefd=False)
 
 
 def _read_task(argument: str | None, file: BinaryIO | None) -> str | None:

@@ -7,7 +7,6 @@ import os
 import time
 
 import click
-from rich.console import Console
 
 from tower.cli import terminal
 from tower.core.errors import TowerError
@@ -26,26 +25,23 @@ def command(as_json: bool) -> None:
       tower report
       tower report --json
     """
-    project = root.find(os.getcwd())
+    run_report = load(root.find(os.getcwd()))
     if as_json:
-        click.echo(json.dumps(_load_report(project).document(), indent=2))
-    else:
-        show(project, terminal.console())
-
-
-def show(project: str, console: Console, end: RunOutcome | None = None) -> None:
-    """Print the project's report. The loop gives its own `end`, which a full disk may have kept off it."""
-    run_report = _load_report(project)
-    if end:
-        run_report.outcome = end.state
-        run_report.why = end.why
+        click.echo(json.dumps(run_report.document(), indent=2))
+        return
+    console = terminal.console()
     for line in report_view.lines(run_report, time.time()):
         console.print(line, soft_wrap=True)  # A command has to survive being copied.
 
 
-def _load_report(project: str) -> report.Report:
+def load(project: str, end: RunOutcome | None = None) -> report.Report:
+    """Return the project's report. The loop gives its own `end`, which a full disk may have kept off it."""
     store = runs.RunStore.of(project)
     run = store.load()
     if run is None:
         raise TowerError(f"no loop has run in {project}", hint='tower loop "Make the tests pass"')
-    return report.of(store, run, time.time())
+    run_report = report.of(store, run, time.time())
+    if end:
+        run_report.outcome = end.state
+        run_report.why = end.why
+    return run_report

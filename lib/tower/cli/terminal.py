@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+from typing import TextIO
 
 from rich.console import Console
 
@@ -14,9 +15,9 @@ class _Console(Console):
         raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
 
 
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False, file: TextIO | None = None) -> Console:
     """Return a console that reads no markup in strings.
 
     It does not remove terminal escapes. Pass text from a model or a file through `core.text.printable` first.
     """
-    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return _Console(file=file, stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -14,10 +14,11 @@ import importlib
 import shutil
 import signal
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from tower.clients.route import Route
 from tower.core.errors import Status, TowerError
 from tower.core.events import Event
 from tower.core.loop_terms import Terms
@@ -49,12 +50,13 @@ class Reader(Protocol):
 
 @dataclass(frozen=True)
 class Launch:
-    """How to start, follow and stop one session. The client gets its prompt on standard input."""
+    """How to start, follow, reach and stop one session."""
 
     argv: list[str]
     env: dict[str, str]
     reader: Reader
     stop_signal: signal.Signals = signal.SIGTERM
+    route: Route = field(default_factory=Route)  # By default, the prompt on standard input and no more.
 
 
 class Agent(Protocol):

@@ -10,10 +10,11 @@ from typing import Final, Literal
 
 from tower.core.quota import Figure
 
-Fault = Literal["passing", "login", "budget", "other"]
+Fault = Literal["passing", "login", "budget", "final", "other"]
 PASSING: Final = "passing"  # A wait may cure it: a plain 429, a 5xx, or no network.
 LOGIN: Final = "login"  # The API did not accept the client's login.
 BUDGET: Final = "budget"  # The client reached the cost that it was allowed.
+FINAL: Final = "final"  # No wait cures it: credits are required, say, or the model is unknown.
 OTHER: Final = "other"
 
 
@@ -37,6 +38,13 @@ class Replied(Event):
 
 
 @dataclass(frozen=True)
+class SubagentReplied(Event):
+    """A reply began in a subagent. `subagent` tells it from the others."""
+
+    subagent: str
+
+
+@dataclass(frozen=True)
 class Said(Event):
     """The model wrote text in the main thread."""
 
@@ -45,15 +53,33 @@ class Said(Event):
 
 @dataclass(frozen=True)
 class Called(Event):
-    """The model called a tool. `detail` is its main argument, on one line."""
+    """The model called a tool. `detail` is its main argument, shortened to one line."""
 
     tool: str
     detail: str
+    command: str = field(default="", compare=False)  # The whole command, if the tool is a shell.
+    paths: tuple[str, ...] = field(default=(), compare=False)  # The files, if it only reads or edits.
+    by_subagent: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Returned(Event):
     """All the tools of the main thread's last reply have returned. This is when the model reads notices."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A subagent, or a command in the background."""
+
+    description: str
+    is_subagent: bool = False
+
+
+@dataclass(frozen=True)
+class TasksChanged(Event):
+    """A task began or ended, and these are the ones that are running now."""
+
+    tasks: tuple[Task, ...]
 
 
 @dataclass(frozen=True)
@@ -116,4 +142,4 @@ class Finished(Event):
     fault: Fault | None = None
     message: str = ""
     cost: float | None = None  # In dollars, for the session so far.
-    more_to_come: bool = False  # Work in the background will start another turn.
+    more_to_come: bool = False  # Another turn will follow. A reader that gives `TasksChanged` need not say.

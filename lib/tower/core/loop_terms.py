@@ -12,6 +12,8 @@ from tower.core.quota import FIVE_HOUR
 
 SESSION_VARIABLE = "TOWER_LOOP_SESSION"
 LEVELS_VARIABLE = "TOWER_LOOP_LEVELS"
+MAILBOX_VARIABLE = "TOWER_LOOP_MAILBOX"
+REQUEST_TO_END = "[tower] Hand off and end this session;"  # How the loop's request begins.
 NEVER = 1000  # A level that no figure reaches.
 _OPENING = "This is one session of an unattended run, supervised by Tower."
 
@@ -44,10 +46,15 @@ class Terms(NamedTuple):
 
     mark: str  # The agent's name, a colon, and a word that no other session has.
     levels: Levels
+    mailbox: str = ""  # The folder of `store/mailbox.py`.
 
     def environment(self) -> dict[str, str]:
         """Return the variables that carry these terms to the client, and so to its hooks."""
-        return {SESSION_VARIABLE: self.mark, LEVELS_VARIABLE: json.dumps(self.levels._asdict())}
+        return {
+            SESSION_VARIABLE: self.mark,
+            LEVELS_VARIABLE: json.dumps(self.levels._asdict()),
+            MAILBOX_VARIABLE: self.mailbox,
+        }
 
 
 def read(env: Mapping[str, str], agent: str) -> Terms | None:
@@ -65,7 +72,7 @@ def read(env: Mapping[str, str], agent: str) -> Terms | None:
         context=get_number(given, "context") or NEVER,
         may_bill=given.get("may_bill") is True,
     )
-    return Terms(mark, levels)
+    return Terms(mark, levels, env.get(MAILBOX_VARIABLE, ""))
 
 
 def opening(task: str, notes: list[str], key: str) -> str:

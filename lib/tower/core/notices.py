@@ -35,7 +35,7 @@ MAX_LENGTH = 300
 
 _WEEKLY_STEP = 5  # A weekly figure is repeated once for every so many points.
 _NEW_CLIMB_FALL = 10  # After the context falls so many points below a level, that level is news again.
-_END_SESSION = "Write .tower/handoff.md and .tower/signal, then end this session"
+_UPDATE_HANDOFF = "Bring .tower/handoff.md up to date."  # The loop itself says when to end.
 _REPORT_BACK = "Finish this step and report back with what you have."
 
 
@@ -123,7 +123,7 @@ def _quota_advice(level: QuotaLevel, audience: Audience) -> str:
         requests: dict[Audience, str] = {
             "main": "Write a handoff to .tower/notes/ if you have not yet, and carry on.",
             "subagent": _REPORT_BACK,
-            "loop": f"{_END_SESSION}; the loop starts the next one when there is room.",
+            "loop": _UPDATE_HANDOFF,
         }
         return f"{_quota_advice('caution', audience)} {requests[audience]}"
     assert_never(level)
@@ -143,7 +143,7 @@ def _context_advice(level: ContextLevel, audience: Audience) -> str:
                 "and tell the user that this is a good moment for /compact."
             ),
             "subagent": _REPORT_BACK,
-            "loop": f"{_END_SESSION}; a fresh one keeps more from your handoff than from a summary.",
+            "loop": _UPDATE_HANDOFF,
         }
         return f"{_context_advice('urgent', audience)} {requests[audience]}"
     assert_never(level)
@@ -153,10 +153,8 @@ def _adapt_advice(advice: str, policy: Policy, *, is_overruled: bool) -> str:
     """Return the advice as this reader needs it, with paths that start from the client's folder.
 
     Advice is overruled when the other scale has asked the reader to end, since nothing may contradict that.
-    An ordinary main thread is never asked to end.
+    Only a subagent is asked to end by a notice.
     """
-    if is_overruled and policy.audience == "loop":
-        return "The request to hand off and end stands."
     if is_overruled and policy.audience == "subagent":
         return "The request to report back stands."
     return advice.replace(".tower/", f"{policy.path_to_root}.tower/")

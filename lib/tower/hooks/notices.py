@@ -203,7 +203,7 @@ def _decide_quota(
         is_first_copy = state.claim(state.event_key, hook.now, job=text.checksum(str(percents)))
         if hook.call.turn_id and not is_first_copy:
             return None, state
-    return _apply_switch(hook, notice, is_on=hook.config.quota_notices), state
+    return (notice if hook.config.quota_notices else None), state
 
 
 def _decide_context(
@@ -221,7 +221,7 @@ def _decide_context(
         _make_policy(hook),
         was_asked_to_end=was_asked_to_end,
     )
-    return _apply_switch(hook, notice, is_on=hook.config.context_notices), state
+    return (notice if hook.config.context_notices else None), state
 
 
 def _decide_repeats(hook: Hook, before: SessionState) -> tuple[bool, SessionState]:
@@ -237,15 +237,8 @@ def _decide_repeats(hook: Hook, before: SessionState) -> tuple[bool, SessionStat
     is_repeating = repeats.count(state, tools)
     # The advice to try another approach would contradict a request to end.
     is_at_highest_level = _has_context_asked_to_end(state) or _has_quota_asked_to_end(state)
-    is_ending = is_at_highest_level and _find_audience(hook) != "main"
+    is_ending = is_at_highest_level and _find_audience(hook) == "subagent"
     return is_repeating and not is_ending, state
-
-
-def _apply_switch(hook: Hook, notice: Notice | None, *, is_on: bool) -> Notice | None:
-    """Return the notice, unless its setting is off. The loop acts on its request to end, so that stays."""
-    if notice and hook.loop_terms and notice.asks_to_write:
-        return notice
-    return notice if is_on else None
 
 
 def _has_context_asked_to_end(state: SessionState) -> bool:

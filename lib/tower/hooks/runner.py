@@ -158,6 +158,11 @@ def _serve_notices(hook: Hook) -> HookAnswer:
     """Give the model the notices that are due with a prompt, or after a batch of tools."""
     from tower.hooks import notices
 
+    if hook.loop_terms and hook.loop_terms.mailbox:
+        with hook.boundary.around("the loop's messages"):
+            if answer := _collect_loop_messages(hook, hook.loop_terms.mailbox):
+                return answer
+
     tail = notices.read_tail(hook)  # This may wait for the transcript, so it comes before the lock.
     with _lock_state(hook) as (stored, will_be_stored):
         if hook.event == "PostToolBatch" and not will_be_stored:
@@ -170,6 +175,19 @@ def _serve_notices(hook: Hook) -> HookAnswer:
             _create_notes_folder(hook)
         return decision.answer
     return _NO_ANSWER
+
+
+def _collect_loop_messages(hook: Hook, folder: str) -> HookAnswer | None:
+    """Return the loop's messages, which stand in place of this event's notices, or None if notices are due.
+
+    Once the loop has asked the session to end, no notice is due, so that none can contradict the request.
+    """
+    from tower.store import mailbox
+
+    messages = [] if hook.call.subagent_id else mailbox.collect(folder)
+    if messages or mailbox.is_ending(folder):
+        return HookAnswer(tuple(messages))
+    return None
 
 
 def _serve_compaction(hook: Hook) -> HookAnswer:

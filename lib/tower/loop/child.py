@@ -6,11 +6,10 @@ import os
 import selectors
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol
+from contextlib import contextmanager, suppress
+from typing import IO, Protocol
 
 from tower.core.loop_terms import SESSION_VARIABLE
 from tower.loop.process_tree import ProcessTree, inheriting_orphans
@@ -39,27 +38,25 @@ class Child(Protocol):
         A line of over 16 MB is left out.
         """
 
+    def write(self, data: bytes) -> None:
+        """Queue bytes for its standard input. This never waits for it to read them."""
+
+    def close_input(self) -> None:
+        """Close its standard input, once all that is queued has been written."""
+
     def stop(self, number: signal.Signals) -> None:
         """Send it a signal, once. If it has not ended a few seconds later, `lines` ends all the same."""
 
 
 @contextmanager
-def started(argv: list[str], env: dict[str, str], cwd: str, stdin: str, record: str) -> Iterator[Child]:
+def started(argv: list[str], env: dict[str, str], cwd: str, record: str) -> Iterator[Child]:
     """Run a command whose `env` has a session's mark. Its processes are listed in the file `record`."""
     tree = ProcessTree(record, env[SESSION_VARIABLE])
     tree.save()
-    with tempfile.TemporaryFile(dir=os.path.dirname(record)) as stdin_file:
-        stdin_file.write(stdin.encode("utf-8", "replace"))
-        stdin_file.seek(0)
-        process = subprocess.Popen(
-            argv,
-            stdin=stdin_file,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=cwd,
-            env=env,
-            start_new_session=True,
-        )
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(
+        argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
+    )
     with process, inheriting_orphans():
         try:
             tree.adopt(process.pid)
@@ -94,6 +91,7 @@ class _ChildProcess:
         self._process = process
         self._tree = tree
         self._errors = b""
+        self._input = _InputPipe(process.stdin)
         self._output = _LineBuffer()
         self._give_up_at: float | None = None
 
@@ -104,6 +102,12 @@ class _ChildProcess:
     @property
     def errors(self) -> str:
         return self._errors.decode("utf-8", "replace")
+
+    def write(self, data: bytes) -> None:
+        self._input.write(data)
+
+    def close_input(self) -> None:
+        self._input.close_when_written()
 
     def stop(self, number: signal.Signals) -> None:
         if self._give_up_at is None:
@@ -117,6 +121,7 @@ class _ChildProcess:
             for pipe in filter(None, (self._process.stdout, self._process.stderr)):
                 pipes.register(pipe, selectors.EVENT_READ)
             while self._give_up_at is None or time.monotonic() < self._give_up_at:
+                self._input.write(b"")
                 has_exited = self.status is not None
                 ready = pipes.select(0 if has_exited else _POLL_SECONDS)
                 if has_exited and not ready:
@@ -140,6 +145,34 @@ class _ChildProcess:
             self._errors = (self._errors + block)[-_ERROR_BYTES_KEPT:]
         else:
             yield from self._output.add(block)
+
+
+class _InputPipe:
+    """A child's standard input. What the pipe has no room for is kept, and goes with a later write."""
+
+    def __init__(self, pipe: IO[bytes] | None) -> None:
+        assert pipe is not None
+        os.set_blocking(pipe.fileno(), False)
+        self._pipe = pipe
+        self._unwritten = bytearray()
+        self._should_close = False
+
+    def write(self, data: bytes) -> None:
+        if self._pipe.closed:
+            return
+        self._unwritten += data
+        try:
+            with suppress(BlockingIOError):
+                while self._unwritten:
+                    del self._unwritten[: os.write(self._pipe.fileno(), self._unwritten)]
+        except BrokenPipeError:
+            self._unwritten.clear()
+        if self._should_close and not self._unwritten:
+            self._pipe.close()
+
+    def close_when_written(self) -> None:
+        self._should_close = True
+        self.write(b"")
 
 
 class _LineBuffer:

@@ -1,4 +1,4 @@
-"""The commands that the loop runs for the user: the commit, the check and the notification."""
+"""The commands that the loop runs for the user: the commit and the check."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ import os
 import secrets
 import shlex
 import signal
-import subprocess
 import textwrap
 from collections.abc import Callable
-from typing import Literal
 
 from tower.core import text, times
 from tower.core.loop_terms import SESSION_VARIABLE
@@ -20,8 +18,7 @@ from tower.project.runs import Run
 
 _LONGEST_OUTPUT = 4000
 _LONGEST_SUBJECT = 60
-_LONGEST_VARIABLE = 1000
-_NOTIFY_TIMEOUT = 30
+_SECONDS_TO_COMMIT_AFTER_THE_END = 10
 _STAGE_LISTED_FILES = "git --literal-pathspecs add --all --pathspec-from-file=- --pathspec-file-nul"
 
 
@@ -38,7 +35,13 @@ def commit(context: LoopContext, run: Run, agent_title: str) -> str | None:
         script = f"{_STAGE_LISTED_FILES} && {{ {script}; }}"
 
     head_before = context.repository.head()
-    failure = _run_script(context, script, context.interruption, stdin="\0".join(unstaged))
+    give_up_at = max(context.deadline.at, context.host.now()) + _SECONDS_TO_COMMIT_AFTER_THE_END
+
+    def reason_to_stop() -> RunOutcome | None:
+        """The work of a session that the deadline cut off is still committed, if that is quick."""
+        return context.hard_stop() if context.host.now() >= give_up_at else context.interruption()
+
+    failure = _run_script(context, script, reason_to_stop, stdin="\0".join(unstaged))
     context.log(journal.Committed(context.repository.commits_since(head_before), failure))
     return failure
 
@@ -61,7 +64,9 @@ def _run_script(
 
     began = host.tick()
     why_stopped = ""
-    with host.start(argv, env, context.project, stdin, context.store.processes) as child:
+    with host.start(argv, env, context.folder, context.store.processes) as child:
+        child.write(os.fsencode(stdin))
+        child.close_input()
         for _ in child.lines():
             if end := reason_to_stop():
                 why_stopped = end.why
@@ -74,37 +79,3 @@ def _run_script(
         output = child.errors[-_LONGEST_OUTPUT:].rstrip()
         how_it_ended = why_stopped or f"Exit status {child.status}."
         return f"{output}\n({how_it_ended})".lstrip()
-
-
-def notify(
-    context: LoopContext, run: Run, event: Literal["wait", "end"], message: str, **details: object
-) -> None:
-    """Run --notify. The facts go in its environment, so that none of them is ever part of the command."""
-    if not context.options.notify:
-        return
-    facts = {
-        "event": event,
-        "message": message,
-        "project": run.project,
-        "task": run.task,
-        "sessions": run.sessions,
-        **details,
-    }
-    variables = {
-        f"TOWER_{name.upper()}": text.one_line(str(value), _LONGEST_VARIABLE) for name, value in facts.items()
-    }
-    with subprocess.Popen(
-        ["sh", "-c", context.options.notify],
-        cwd=run.project if os.path.isdir(run.project) else os.sep,
-        env=os.environ | variables,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as process:
-        try:
-            process.wait(_NOTIFY_TIMEOUT)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-    if process.returncode != 0:
-        context.log(journal.Remark(f"The --notify command failed with status {process.returncode}."))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tower.loop import outcome
+from tower.loop.decisions import DecisionLog
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits
@@ -20,12 +21,14 @@ from tower.project.runs import RunStore
 
 @dataclass(frozen=True)
 class LoopContext:
-    project: str
+    project: str  # The root, which has `.tower/`.
+    folder: str  # Where the agent and the check run.
     options: Options
     deadline: Deadline
     host: Host
     store: RunStore
     handoffs: HandoffStore
+    decisions: DecisionLog
     repository: Repository
     limits: AgentLimits
     show: Callable[[JournalEntry], None]
@@ -56,4 +59,6 @@ class LoopContext:
             return hard_stop
         if os.path.exists(self.store.stop_request):
             return outcome.stop_requested()
+        if self.host.now() >= self.deadline.wind_down_at:
+            return outcome.deadline_near(self.deadline)
         return None

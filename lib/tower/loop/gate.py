@@ -14,6 +14,7 @@ from tower.core.loop_terms import Levels
 from tower.core.quota import Reading, Refusal
 
 LONGEST_BACKOFF = 10 * times.MINUTE
+LONGEST_BACKOFF_AT_START = times.MINUTE  # A client that cannot start makes no request, so tries are free.
 _MOST_DOUBLINGS = 16
 
 

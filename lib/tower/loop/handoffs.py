@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from contextlib import suppress
 from typing import NamedTuple
 
 from tower.core import text
-from tower.core.errors import Status, TowerError
-from tower.project import folder
+from tower.project import folder, handoff
 from tower.project.runs import LARGEST_HANDOFF, RunStore
 from tower.store import files
 
 _LONGEST_SIGNAL = 4096
+_DISK_BLOCK = 512  # Every file system's block is a multiple of this.
+_LONG_CHECKLIST = 20
 _ADDED_HEADING = "## Added by Tower"
 _ADDED_SECTION = re.compile(rf"(?m)^{_ADDED_HEADING}.*\n(?:>.*\n)*\n?")
 _MOST_ADDED_SECTIONS = 5
@@ -37,7 +39,6 @@ class HandoffStore:
     def __init__(self, project: str, store: RunStore) -> None:
         self._project = project
         self._store = store
-        self._path = os.path.join(project, folder.HANDOFF)
         self._kept = store.last_kept_handoff()
         self._handoff_version: _FileVersion | None = None
         self._signal_version: _FileVersion | None = None
@@ -61,24 +62,23 @@ class HandoffStore:
         folder.prepare(self._project)
         self.settle()
         self._remove(folder.SIGNAL)
+        self._signal_version = None
         self._was_written = False
         return self.text()
 
     def keep(self, *, may_be_torn: bool = False) -> None:
         """Copy the handoff to the data folder, if it has changed and is not blank.
 
-        One that `may_be_torn`, because its writer died, is kept with the one before it quoted beneath.
+        One that `may_be_torn` because its writer died, or that looks torn, is kept with the one before it
+        quoted beneath.
         """
         version = self._version_of(folder.HANDOFF)
         if version == self._handoff_version:
             return
-        raw = folder.read(self._project, folder.HANDOFF, LARGEST_HANDOFF + 1) or b""
-        if len(raw) > LARGEST_HANDOFF:
-            message = f"{self._path} is over {LARGEST_HANDOFF // 2**20} MB"
-            raise TowerError(message, hint="shorten it, or move it away", status=Status.USAGE)
+        raw = folder.read_whole(self._project, folder.HANDOFF, LARGEST_HANDOFF)
         written = files.decode(raw).strip()
         if written:
-            if may_be_torn and self._kept and raw != self._kept:
+            if self._kept and raw != self._kept and (may_be_torn or self._looks_torn(raw)):
                 raw = _with_quoted_section(written, _RESCUE_HEADING, self.text())
             self._keep_version(raw)
             self._was_written = True
@@ -96,11 +96,11 @@ class HandoffStore:
 
         Only the latest few stay, so that crashes cannot swell the handoff.
         """
-        handoff = self.text()
-        surplus = len(_ADDED_SECTION.findall(handoff)) + 1 - _MOST_ADDED_SECTIONS
+        content = self.text()
+        surplus = len(_ADDED_SECTION.findall(content)) + 1 - _MOST_ADDED_SECTIONS
         if surplus > 0:
-            handoff = _ADDED_SECTION.sub("", handoff, count=surplus)
-        raw = _with_quoted_section(handoff, f"{_ADDED_HEADING}: {title}", "\n".join(lines))
+            content = _ADDED_SECTION.sub("", content, count=surplus)
+        raw = _with_quoted_section(content, f"{_ADDED_HEADING}: {title}", "\n".join(lines))
         self._keep_version(raw)
         self._write_in_project(raw)
 
@@ -110,7 +110,18 @@ class HandoffStore:
         self.keep()
         self._store.archive()
         self._remove(folder.HANDOFF)
+        self._remove(folder.DECISIONS)
         self._kept = None
+
+    def _looks_torn(self, raw: bytes) -> bool:
+        """Return whether a write seems to have stopped part of the way, as it does when the disk fills."""
+        if shutil.disk_usage(self._project).free < _DISK_BLOCK:
+            return True
+        if len(raw) % _DISK_BLOCK == 0 and not raw.endswith(b"\n"):
+            return True
+        items_before = len(handoff.checklist(self.text()))
+        items_now = len(handoff.checklist(files.decode(raw)))
+        return items_before >= _LONG_CHECKLIST and items_now < items_before / 2
 
     def _keep_version(self, raw: bytes) -> None:
         if raw != self._kept:
@@ -118,10 +129,7 @@ class HandoffStore:
             self._kept = raw
 
     def _write_in_project(self, raw: bytes) -> None:
-        if os.path.islink(self._path):
-            os.unlink(self._path)
-        folder.prepare(self._project)  # `git clean` may have taken the whole folder.
-        files.replace(self._path, raw, mode=0o644)
+        folder.write(self._project, folder.HANDOFF, raw)
         self._handoff_version = self._version_of(folder.HANDOFF)
 
     def _version_of(self, name: str) -> _FileVersion | None:
@@ -136,10 +144,10 @@ class HandoffStore:
             os.unlink(os.path.join(self._project, name))
 
 
-def _with_quoted_section(handoff: str, heading: str, body: str) -> bytes:
+def _with_quoted_section(content: str, heading: str, body: str) -> bytes:
     """Return the handoff with a section added.
 
     It is quoted, so nothing in it passes for an item or heading.
     """
     quoted = "".join(f"> {line}\n" for line in text.printable(body).splitlines())
-    return f"{handoff.rstrip()}\n\n{heading}\n{quoted}".lstrip().encode("utf-8", "replace")
+    return f"{content.rstrip()}\n\n{heading}\n{quoted}".lstrip().encode("utf-8", "replace")

@@ -37,9 +37,9 @@ class Host:
         return agents.make(name, setup)
 
     def start(
-        self, argv: list[str], env: dict[str, str], cwd: str, stdin: str, record: str
+        self, argv: list[str], env: dict[str, str], cwd: str, record: str
     ) -> AbstractContextManager[child.Child]:
-        return child.started(argv, env, cwd, stdin, record)
+        return child.started(argv, env, cwd, record)
 
     @contextmanager
     def unattended(self) -> Iterator[None]:
@@ -51,6 +51,7 @@ class Host:
                 stack.enter_context(_handling(signal.SIGHUP, self._note_signal))
             # Ctrl-Z would suspend the loop alone, and leave its client working with no one watching.
             stack.enter_context(_handling(signal.SIGTSTP, lambda *_: None))
+            stack.enter_context(_handling(signal.SIGTTOU, signal.SIG_IGN))  # So would `stty tostop`.
             if argv := _command_to_stay_awake():
                 stack.enter_context(_running(argv))
             yield
@@ -61,7 +62,9 @@ class Host:
 
 
 @contextmanager
-def _handling(number: signal.Signals, handler: Callable[[int, object], None]) -> Iterator[None]:
+def _handling(
+    number: signal.Signals, handler: Callable[[int, object], None] | signal.Handlers
+) -> Iterator[None]:
     previous = signal.signal(number, handler)
     try:
         yield

@@ -99,9 +99,9 @@ class AgentLimits:
         if account := self._accounts.get(agent.name):
             refusals.revise(account, others, now)
 
-    def back_off(self, agent: Agent, now: float) -> None:
+    def back_off(self, agent: Agent, now: float, at_most: float = gate.LONGEST_BACKOFF) -> None:
         self._faults_in_a_row[agent.name] += 1
-        self._retry_at[agent.name] = now + gate.backoff(self._faults_in_a_row[agent.name])
+        self._retry_at[agent.name] = now + min(at_most, gate.backoff(self._faults_in_a_row[agent.name]))
 
     def reset_backoff(self, agent: Agent) -> None:
         del self._faults_in_a_row[agent.name]

@@ -22,6 +22,7 @@ from tower.store.config import Config
 OFF = "off"
 DEFAULT_AGENT = "claude"
 _DEFAULT_MAX_TIME = 12 * times.HOUR
+_TIME_TO_WIND_DOWN = 5 * times.MINUTE
 _LONGEST_DURATION = 366 * times.DAY
 _UNITS = {"s": 1, "m": times.MINUTE, "h": times.HOUR, "d": times.DAY}
 _AMOUNT_AND_UNIT = r"(\d{1,9}(?:\.\d{1,3})?)([smhd])"
@@ -88,9 +89,15 @@ def _merge_flags(request: LoopRequest, stored: Json) -> Json:
 class Deadline(NamedTuple):
     at: float
     flag: str  # The flag that set it, as a message names it.
+    wind_down_at: float  # When a session is asked to hand off, and after which none starts.
+
+    @classmethod
+    def of(cls, at: float, flag: str, now: float) -> Deadline:
+        """Return a deadline whose wind-down takes the last five minutes, or a third of a shorter run."""
+        return cls(at, flag, at - min(_TIME_TO_WIND_DOWN, (at - now) / 3))
 
 
-NO_DEADLINE = Deadline(math.inf, "")
+NO_DEADLINE = Deadline(math.inf, "", math.inf)
 
 
 @dataclass(frozen=True)
@@ -137,12 +144,12 @@ class Options:
         """Return when a run that starts now has to end. `--until` replaces the default `--max-time`."""
         deadlines = []
         if self.until and self.until != OFF:
-            deadlines.append(Deadline(_next_occurrence(self.until, now), f"--until {self.until}"))
+            deadlines.append(Deadline.of(_next_occurrence(self.until, now), f"--until {self.until}", now))
         max_time = self.max_time
         if max_time is None and not deadlines:
             max_time = _DEFAULT_MAX_TIME
         if isinstance(max_time, (int, float)):
-            deadlines.append(Deadline(now + max_time, f"--max-time {times.span(max_time)}"))
+            deadlines.append(Deadline.of(now + max_time, f"--max-time {times.span(max_time)}", now))
         return min(deadlines, default=NO_DEADLINE)
 
 

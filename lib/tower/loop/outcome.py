@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import shlex
 import signal
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tower.core import events, text, times
@@ -23,7 +23,15 @@ from tower.project.journal import Ending
 from tower.project.runs import RunState
 
 CURED_BY_WAITING = (Ending.QUOTA, Ending.REFUSED, Ending.FAULT)
-_NOT_THE_AGENTS_FAULT = (*CURED_BY_WAITING, Ending.CUT, Ending.LOGIN, Ending.BUDGET)
+_NOT_THE_AGENTS_FAULT = (
+    *CURED_BY_WAITING,
+    Ending.CUT,
+    Ending.DEADLINE,
+    Ending.LOGIN,
+    Ending.BUDGET,
+    Ending.REJECTED,
+)
+_TIME_TO_DOUBT_A_FAILURE = 10 * times.MINUTE
 _CENT = 0.01
 
 
@@ -50,7 +58,8 @@ class SessionResult:
     was_active: bool  # It got past its first request.
     made_progress: bool  # It changed a file, or closed an item of the checklist.
     wrote_handoff: bool = False
-    feedback: str | None = None  # What the next session is told. None leaves what this one was told.
+    ended_in_order: bool = True  # It ended its turn or gave a signal, and so has dealt with its feedback.
+    feedback: tuple[str, ...] = ()  # What the next session should know of this one's end.
     denials: tuple[events.Denied, ...] = ()
     cost: float | None = None
     open_items: int = 0
@@ -59,6 +68,41 @@ class SessionResult:
     def stalled(self) -> bool:
         """Whether it had the chance to make progress, and made none."""
         return not self.made_progress and self.end.kind not in _NOT_THE_AGENTS_FAULT
+
+    @property
+    def could_not_start(self) -> bool:
+        """Whether the login failed, or the client did before its first reply."""
+        return self.end.kind is Ending.LOGIN or (self.end.kind is Ending.CRASH and not self.was_active)
+
+
+@dataclass(frozen=True)
+class AgentHistory:
+    """What has been seen of one agent, since the loop was last started."""
+
+    has_worked: bool = False
+    unable_to_start_since: float | None = None
+
+    def after(self, result: SessionResult, now: float) -> AgentHistory:
+        has_worked = self.has_worked or result.was_active
+        if not (has_worked and result.could_not_start):
+            return AgentHistory(has_worked)
+        if self.unable_to_start_since is None or result.made_progress:
+            return AgentHistory(has_worked, unable_to_start_since=now)
+        return self
+
+    def is_in_doubt(self, now: float) -> bool:
+        """Return whether its failure to start is still taken for a passing one.
+
+        An agent that has worked was set up rightly. Its login may be in the middle of a renewal, or its
+        client in the middle of an update.
+        """
+        since = self.unable_to_start_since
+        return since is not None and now - since < _TIME_TO_DOUBT_A_FAILURE
+
+
+def as_passing_fault(result: SessionResult) -> SessionResult:
+    """Return the result of a failure to start, as it counts while it is in doubt."""
+    return replace(result, end=result.end._replace(kind=Ending.FAULT))
 
 
 @dataclass(frozen=True)
@@ -113,7 +157,12 @@ def before_session(tally: Tally, options: Options) -> RunOutcome | None:
 
 
 def after_session(
-    result: SessionResult, accepted: bool, agent_title: str, tally: Tally, options: Options
+    result: SessionResult,
+    accepted: bool,
+    agent_title: str,
+    history: AgentHistory,
+    tally: Tally,
+    options: Options,
 ) -> RunOutcome | None:
     """Return the outcome if the run ends with this session, which `tally` already counts.
 
@@ -128,13 +177,20 @@ def after_session(
         return RunOutcome(RunState.BLOCKED, why, Status.BLOCKED, flags="--note 'your answer'")
     if result.end.kind is Ending.BUDGET:
         return _cost_reached(tally) if options.max_cost else _capped(result.end.why)
+    if result.end.kind is Ending.REJECTED:
+        why = f"{agent_title} was turned down, and no wait will cure that. It says: {result.end.why}"
+        return RunOutcome(RunState.FAILED, why, Status.FAILING)
+    if result.end.kind is Ending.LOGIN:
+        why = f"{agent_title} is not logged in: {result.end.why}"
+        return RunOutcome(RunState.STOPPED, why, Status.NO_SUBSCRIPTION)
+    if result.could_not_start and history.has_worked:
+        length = times.span(_TIME_TO_DOUBT_A_FAILURE)
+        why = f"{agent_title} has failed to start for {length}. In the last try, {result.end.why}"
+        return RunOutcome(RunState.FAILED, why, Status.FAILING)
     if result.stalled and tally.repeated_remedy:
         return _denied_again(tally.repeated_remedy, options)
     if tally.stalled_in_a_row >= options.stuck_after:
         return _stuck(result, accepted, tally)
-    if result.end.kind is Ending.LOGIN:
-        why = f"{agent_title} is not logged in: {result.end.why}"
-        return RunOutcome(RunState.STOPPED, why, Status.NO_SUBSCRIPTION)
     return None
 
 
@@ -153,8 +209,8 @@ def before_wait(
             f"To wait that long, run `tower loop --max-wait {_rounded_up(hold.until - now)}`. "
             "If your plan has changed, run `tower loop --recheck`."
         )
-    if hold.until >= deadline.at:
-        return _capped(f"{wait} would pass {deadline.flag}.")
+    if hold.until >= deadline.wind_down_at:
+        return _capped(f"{wait} would leave no time before {deadline.flag}.")
     return None
 
 
@@ -168,6 +224,10 @@ def interrupted(by: signal.Signals) -> RunOutcome:
 
 def deadline_reached(deadline: Deadline) -> RunOutcome:
     return _capped(f"The run reached {deadline.flag}.")
+
+
+def deadline_near(deadline: Deadline) -> RunOutcome:
+    return _capped(f"The run is too near {deadline.flag} for another session.")
 
 
 def stop_requested() -> RunOutcome:

@@ -1,43 +1,89 @@
-"""A session's prompt: the user's words first, then the protocol, then what the last session left."""
+"""What the loop says to the model: a session's prompt, and the messages of a wind-down.
+
+The prompt has the user's words first, then the protocol from `prompt.txt`, then the facts of this run, and
+last what the earlier sessions left.
+"""
 
 from __future__ import annotations
 
+import math
+import os
+from importlib import resources
+from string import Template
+from typing import NamedTuple
+
 from tower.clients.agent import Agent
-from tower.core import loop_terms, text
+from tower.clients.route import SubagentOrders
+from tower.core import loop_terms, notices, text, times
 from tower.loop.options import Options
 from tower.memory import rules
 from tower.project import folder
 from tower.project.runs import Run
 from tower.store.config import Config
 
-_LONGEST_HANDOFF = 100_000
-
-_PROTOCOL = f"""\
-Above is the user's task, with any notes that they added later. Nobody is watching, so a question gets no \
-answer. Lines that start with `[tower]` are notices from the supervisor that the user runs; they say how \
-much quota and context is used, and when to end. The next session starts afresh, with your handoff as its \
-only memory.
-
-How to end, when a notice asks you to or when you have finished a good piece of work:
-1. Write {folder.HANDOFF}, in place of the old one, and keep it short: a checklist of the whole task \
-(`- [ ]` open, `- [~]` parked, `- [x]` closed), the decisions made, the approaches that failed, the next \
-step, and under `## Blocked` any questions for the user.
-2. Then write one word to {folder.SIGNAL}: CONTINUE if work is left, DONE if the whole task is finished, \
-or BLOCKED. Park an item that needs an answer and carry on with the others: BLOCKED is for when nothing \
-is left open.
-3. End your turn."""
+_LONGEST_QUOTED_FILE = 100_000
 
 
-def compose(run: Run, agent: Agent, options: Options, handoff: str, key: str) -> str:
+class Situation(NamedTuple):
+    """Where the work stands as a session begins."""
+
+    project: str
+    seconds_left: float
+    last_commits: list[str]
+    decisions: str
+    handoff: str
+
+
+def compose(run: Run, agent: Agent, options: Options, situation: Situation, key: str) -> str:
     """Return a session's prompt. `key` is part of its tags, so that no handoff can imitate them."""
-    paragraphs = [loop_terms.opening(run.task, run.notes, key), _PROTOCOL, agent.guidance]
+    paragraphs = [loop_terms.opening(run.task, run.notes, key), _protocol(run, situation), agent.guidance]
     if options.check:
         paragraphs.append(f"DONE stands only if this command passes: {options.check}")
     if options.commit:
         paragraphs.append("The supervisor records your changes in git after each session.")
-    paragraphs += _rules(run.project, agent)
-    paragraphs += [run.feedback, _handoff_paragraph(run, handoff, key)]
+    paragraphs += _rules(situation.project, agent)
+    if situation.last_commits:
+        commits = [text.one_line(commit) for commit in situation.last_commits]
+        paragraphs.append("\n".join(["The last commits:", *commits]))
+    if situation.decisions.strip():
+        paragraphs.append(_quote("The decisions so far.", "decisions", situation.decisions, key))
+    paragraphs += [run.feedback, _handoff_paragraph(run, situation.handoff, key)]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
+
+
+def request_to_end(project: str, reason: str, replies_left: int) -> str:
+    """Return the line that asks the main thread to hand off. `reason` is a clause."""
+
+    def word(handoff: str) -> str:
+        return (
+            f"{loop_terms.REQUEST_TO_END} {reason}. Write {handoff}, then {folder.SIGNAL} beside it, "
+            f"and end your turn. You have {replies_left} replies left. Start no new work or subagents."
+        )
+
+    line = word(os.path.join(project, folder.HANDOFF))
+    return line if len(line) <= notices.MAX_LENGTH else word(f"the project's {folder.HANDOFF}")
+
+
+def subagent_orders(reason: str) -> SubagentOrders:
+    ending = f"{notices.PREFIX} This session is ending, because {reason}."
+    return SubagentOrders(
+        to_running=f"{ending} Call no more tools, and report back now with what you have.",
+        refusal=f"{ending} No new subagent, workflow or skill may start. Leave that to the next session.",
+    )
+
+
+def _protocol(run: Run, situation: Situation) -> str:
+    template = Template(resources.files("tower.loop").joinpath("prompt.txt").read_text("utf-8"))
+    time_left = "The run has no time limit."
+    if math.isfinite(situation.seconds_left):
+        time_left = f"The run has {times.span(situation.seconds_left)} left."
+    return template.substitute(
+        session=run.sessions,
+        time_left=time_left,
+        handoff=os.path.join(situation.project, folder.HANDOFF),
+        decisions=os.path.join(situation.project, folder.DECISIONS),
+        signal=os.path.join(situation.project, folder.SIGNAL),
+    ).strip()
 
 
 def _rules(project: str, agent: Agent) -> list[str]:
@@ -53,7 +99,11 @@ def _handoff_paragraph(run: Run, handoff: str, key: str) -> str:
     if not handoff.strip():
         return "There is no handoff yet: the work starts with you."
     introduction = f"The last handoff, written by {run.author}." if run.author else "The last handoff."
-    if len(handoff) > _LONGEST_HANDOFF:
-        introduction += f" Its middle is left out here; {folder.HANDOFF} has all of it."
-    shown = text.ends(handoff.strip(), _LONGEST_HANDOFF)
-    return f"{introduction}\n<handoff-{key}>\n{shown}\n</handoff-{key}>"
+    return _quote(introduction, "handoff", handoff, key)
+
+
+def _quote(introduction: str, tag: str, content: str, key: str) -> str:
+    if len(content) > _LONGEST_QUOTED_FILE:
+        introduction += " Its middle is left out here; the file has all of it."
+    shown = text.ends(content.strip(), _LONGEST_QUOTED_FILE)
+    return f"{introduction}\n<{tag}-{key}>\n{shown}\n</{tag}-{key}>"

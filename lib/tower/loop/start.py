@@ -13,6 +13,8 @@ from tower.core import text
 from tower.core.errors import Status, TowerError
 from tower.loop import outcome
 from tower.loop.context import LoopContext
+from tower.loop.decisions import DecisionLog
+from tower.loop.git import Git
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits
@@ -50,14 +52,18 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
             remarks += _inspect(agent, options)
         remarks += _remarks_on_this_machine(record.project, orphans)
 
+        deadline = options.deadline(host.now())
+        git = Git(record.project, run_is_ending=lambda: bool(host.interrupted) or host.now() >= deadline.at)
         context = LoopContext(
             project=record.project,
+            folder=record.project,
             options=options,
-            deadline=options.deadline(host.now()),
+            deadline=deadline,
             host=host,
             store=store,
             handoffs=HandoffStore(record.project, store),
-            repository=Repository(record.project),
+            decisions=DecisionLog(record.project, store),
+            repository=Repository(record.project, git),
             limits=AgentLimits(agents),
             show=show,
         )

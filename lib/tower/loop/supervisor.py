@@ -1,7 +1,8 @@
 """The run from its first session to its outcome: work while there is room, and wait when there is none.
 
 All that changes in a run is kept by the `Supervisor`, and changed only here: its record, the tally that the
-caps count, and the agents that can still work. The other modules are given values, and return values.
+caps count, and the agents that can still work, with their histories. The other modules are given values, and
+return values.
 """
 
 from __future__ import annotations
@@ -21,7 +22,8 @@ from tower.core.errors import Status, TowerError
 from tower.loop import commands, gate, outcome, session
 from tower.loop.context import LoopContext
 from tower.loop.gate import Hold
-from tower.loop.outcome import RunOutcome, SessionResult, Tally
+from tower.loop.notify import Notifier
+from tower.loop.outcome import AgentHistory, RunOutcome, SessionResult, Tally
 from tower.project import journal
 from tower.project.handoff import Signal
 from tower.project.runs import Run, RunState
@@ -29,6 +31,7 @@ from tower.project.runs import Run, RunState
 _SHORTEST_SESSION = (
     0.5  # Seconds from one start to the next, so that a client that fails at once cannot spin.
 )
+_NOTIFIER_POLL_SECONDS = 0.05
 _LEAST_FREE_BYTES = 2**20
 _LONGEST_FEEDBACK = 12_000
 
@@ -38,16 +41,22 @@ class Supervisor:
         self._context = context
         self._run = run
         self._agents = list(agents)
+        self._histories = {agent.name: AgentHistory() for agent in agents}
         self._tally = Tally()
+        self._notifier = Notifier(context.options.notify)
 
     def begin(self, resumed: bool) -> None:
         """Put the handoff in order, and record that the run has started."""
         context = self._context
         was_killed_in_a_session = resumed and self._run.state is RunState.WORKING
         if resumed:
-            context.handoffs.settle(may_be_torn=was_killed_in_a_session)
+            may_have_filled_the_disk = self._run.state is RunState.FAILED
+            context.handoffs.settle(may_be_torn=was_killed_in_a_session or may_have_filled_the_disk)
         else:
+            context.decisions.prepare_for_session()  # This keeps them, to be archived with the handoffs.
             context.handoffs.clear()
+        if was_killed_in_a_session:
+            context.decisions.settle()
 
         self._save(replace(self._run, state=RunState.WORKING, waiting_until=None))
         context.log(
@@ -114,9 +123,10 @@ class Supervisor:
         context.log(journal.WaitStarted(hold.until, hold.why))
         if hold.until - now > gate.LONGEST_BACKOFF:
             message = f"{hold.why}; waiting until {times.clock(hold.until, now)}."
-            commands.notify(context, self._run, "wait", message, until=times.iso(hold.until))
+            self._notifier.start(self._run, "wait", message, until=times.iso(hold.until))
 
         while self._choose() == hold and not context.stop_between_sessions():
+            self._collect_notifications()
             context.host.nap(hold.until - context.host.now())
 
         context.log(journal.WaitEnded())
@@ -138,15 +148,36 @@ class Supervisor:
 
         if result.wrote_handoff:
             self._save(replace(self._run, author=agent.title))
-        if result.feedback is not None:
-            self._save(replace(self._run, feedback=result.feedback))
+        if result.ended_in_order and self._run.feedback:
+            self._save(replace(self._run, feedback=""))
+        for paragraph in result.feedback:
+            self._add_feedback(paragraph)
         committed = self._commit_if_due(agent, result)
         checked = self._check_if_due(result)
 
-        self._tally = outcome.count_session(self._tally, result, context.host.now())
         self._nap_until(began + _SHORTEST_SESSION)
-        self._update_backoff(agent, result)
-        return outcome.after_session(result, committed and checked, agent.title, self._tally, options)
+        return self._judge(agent, result, accepted=committed and checked)
+
+    def _judge(self, agent: Agent, result: SessionResult, accepted: bool) -> RunOutcome | None:
+        """Count a session, set its agent's backoff, and return the outcome if the run ends with it."""
+        context = self._context
+        now = context.host.now()
+        history = self._histories[agent.name].after(result, now)
+        self._histories[agent.name] = history
+        longest_backoff = gate.LONGEST_BACKOFF
+        if history.is_in_doubt(now):
+            result = outcome.as_passing_fault(result)
+            longest_backoff = gate.LONGEST_BACKOFF_AT_START
+
+        # A refusal brings a backoff too, since its reset may be missing or, by this clock, past.
+        has_to_wait = result.end.kind in outcome.CURED_BY_WAITING
+        if result.made_progress or not has_to_wait:
+            context.limits.reset_backoff(agent)
+        if has_to_wait:
+            context.limits.back_off(agent, now, longest_backoff)
+
+        self._tally = outcome.count_session(self._tally, result, now)
+        return outcome.after_session(result, accepted, agent.title, history, self._tally, context.options)
 
     def _commit_if_due(self, agent: Agent, result: SessionResult) -> bool:
         """Commit the session's work under --commit. Return False if that was due and did not happen."""
@@ -170,15 +201,6 @@ class Supervisor:
             self._add_feedback(f"A session said DONE, but the check failed. Its output ends:\n{failure}")
         return failure is None
 
-    def _update_backoff(self, agent: Agent, result: SessionResult) -> None:
-        """Back off after a fault, and after a refusal too, whose reset may be missing or already past."""
-        limits = self._context.limits
-        has_to_wait = result.end.kind in outcome.CURED_BY_WAITING
-        if result.made_progress or not has_to_wait:
-            limits.reset_backoff(agent)
-        if has_to_wait:
-            limits.back_off(agent, self._context.host.now())
-
     def _leave_out(self, agent: Agent, end: RunOutcome) -> None:
         self._agents.remove(agent)
         self._tally = replace(self._tally, stalled_in_a_row=0)
@@ -200,7 +222,14 @@ class Supervisor:
             )
             self._save(replace(self._run, state=end.state, waiting_until=None))
         with suppress(OSError):
-            commands.notify(context, self._run, "end", end.why, outcome=end.state, exit_status=end.status)
+            self._notifier.start(self._run, "end", end.why, outcome=end.state, exit_status=end.status)
+            while self._notifier.is_busy:
+                context.host.nap(_NOTIFIER_POLL_SECONDS)
+                self._collect_notifications()
+
+    def _collect_notifications(self) -> None:
+        for remark in self._notifier.collect(was_interrupted=bool(self._context.host.interrupted)):
+            self._context.log(journal.Remark(remark))
 
     def _add_feedback(self, paragraph: str) -> None:
         feedback = f"{self._run.feedback}\n\n{paragraph}".strip()

@@ -33,8 +33,10 @@ class Ending(StrEnum):
     CLEAN = "clean"  # The model ended its turn, with no limit near.
     QUOTA = "quota"  # A window reached its pause level.
     CONTEXT = "context"  # The context reached CRITICAL.
+    DEADLINE = "deadline"  # The run's time was nearly up.
     REFUSED = "wall"  # A request was refused at a usage limit, or ran into extra usage.
     FAULT = "fault"  # The API had a fault that a wait may cure.
+    REJECTED = "rejected"  # The API turned the agent down for a reason that no wait cures.
     IDLE = "idle"  # The client was silent for the whole idle timeout.
     CRASH = "crash"  # The client failed in any other way.
     CUT = "cut"  # The loop got a signal, or reached its deadline.
@@ -82,8 +84,10 @@ class SessionEnded:
     ending: Ending
     why: str
     signal: Signal | None
+    remark: str  # What the model wrote beside its signal.
     files: list[str]
     commits: list[str]
+    unfinished: list[str]  # The background work that was ended with it.
     denials: list[Denied]
     cost_usd: float | None
 
@@ -147,6 +151,14 @@ class WindingDown:
 
 
 @dataclass(frozen=True)
+class Awaiting:
+    """The model has ended its turn to wait for these tasks. An empty list ends the wait."""
+
+    name: ClassVar[str] = "awaiting"
+    tasks: list[str]
+
+
+@dataclass(frozen=True)
 class Checked:
     name: ClassVar[str] = "checked"
     passed: bool
@@ -180,6 +192,7 @@ JournalEvent = (
     | QuotaMeasured
     | RequestRefused
     | WindingDown
+    | Awaiting
     | Checked
     | Committed
     | Remark

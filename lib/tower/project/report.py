@@ -27,6 +27,7 @@ class Session:
     ending: Ending | None = None
     why: str = ""
     signal: Signal | None = None
+    remark: str = ""  # What the model wrote beside its signal.
     check_passed: bool | None = None  # None if no check followed it.
     cost_usd: float | None = None
     files: list[str] = field(default_factory=list)
@@ -143,6 +144,7 @@ def _add_entry(report: Report, entry: JournalEntry, previous_entry_at: float) ->
             | journal.QuotaMeasured()
             | journal.RequestRefused()
             | journal.WindingDown()
+            | journal.Awaiting()
             | journal.Remark()
         ):
             pass  # These are shown as they happen, and are not part of the report.
@@ -154,6 +156,7 @@ def _end_session(report: Report, event: journal.SessionEnded, at: float) -> None
     session.ending = event.ending
     session.why = event.why
     session.signal = event.signal
+    session.remark = event.remark
     session.cost_usd = event.cost_usd
     session.files = event.files
     session.commits += event.commits

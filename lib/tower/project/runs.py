@@ -64,6 +64,8 @@ class RunStore:
         self.record = os.path.join(path, "run.json")
         self.journal = os.path.join(path, "journal.jsonl")
         self.handoffs = os.path.join(path, "handoffs")
+        self.decisions = os.path.join(self.handoffs, "decisions.md")
+        self.mailbox = os.path.join(path, "mailbox")
         self.lock = os.path.join(path, "lock")
         self.owner = os.path.join(path, "owner")  # The process id of the loop that last held the lock.
         self.stop_request = os.path.join(path, "stop")

@@ -1,6 +1,6 @@
 """Just enough of `claude -p` for the demo, on a machine that has no Claude Code.
 
-It talks to the stand-in API, runs the hooks and the tools Bash and Write, and prints stream-json.
+It talks to the stand-in API, runs the hooks and the tools Bash and Write, and speaks stream-json.
 """
 
 from __future__ import annotations
@@ -50,7 +50,8 @@ class _FakeSession:
             results = [_run_tool(call) for call in calls]
             _print_record(type="user", message={"content": results})
             messages.append({"role": "assistant", "content": message["content"]})
-            messages.append({"role": "user", "content": self._run_hooks("PostToolBatch", tool_calls=results)})
+            news = [*self._run_hooks("PostToolBatch", tool_calls=results), *_call_back("PostToolBatch")]
+            messages.append({"role": "user", "content": news})
 
     def _run_hooks(self, event: str, **fields: object) -> list[str]:
         """Run the event's hooks, and return the texts that they have for the model."""
@@ -69,6 +70,22 @@ class _FakeSession:
             if answer := json.loads(output).get("hookSpecificOutput"):
                 texts.append(answer["additionalContext"])
         return texts
+
+
+def _read_prompt() -> str:
+    """Return the first user message on standard input."""
+    while True:
+        record = json.loads(sys.stdin.readline())
+        if record["type"] == "user":
+            return str(record["message"]["content"])
+
+
+def _call_back(event: str) -> list[str]:
+    """Ask the loop about an event, and return the text that it has for the model, if any."""
+    request = {"subtype": "hook_callback", "input": {"hook_event_name": event}}
+    _print_record(type="control_request", request_id=str(uuid.uuid4()), request=request)
+    answer = json.loads(sys.stdin.readline())["response"]["response"].get("hookSpecificOutput")
+    return [answer["additionalContext"]] if answer else []
 
 
 def _ask_model(messages: list[Json]) -> tuple[int, HTTPMessage, Json]:
@@ -130,7 +147,7 @@ def main() -> int:
         return 0
     *_, settings_path = agent.values(sys.argv, "--settings")
     settings = json.loads(Path(settings_path).read_text())
-    return _FakeSession(settings["hooks"]).run(prompt=sys.stdin.read())
+    return _FakeSession(settings["hooks"]).run(prompt=_read_prompt())
 
 
 if __name__ == "__main__":

@@ -20,8 +20,10 @@ from collections.abc import Mapping
 from tower.clients import agent, settings_file, wiring
 from tower.clients.agent import Launch, Setup
 from tower.clients.claude import auth, compaction, home, install, models, permissions, settings, usage_lookup
+from tower.clients.claude.route import ClaudeRoute
 from tower.clients.claude.stream import ClaudeStream
 from tower.clients.lookups import Lookups
+from tower.core import text
 from tower.core.errors import Status, TowerError
 from tower.core.json_fields import Json, get_object, get_str
 from tower.core.loop_terms import Terms
@@ -33,16 +35,19 @@ from tower.store.config import Config
 _WATCHDOG_VARIABLE = "CLAUDE_CODE_RETRY_WATCHDOG"
 _VARIABLES_NOT_INHERITED = (_WATCHDOG_VARIABLE, "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PROJECT_DIR")
 
-_RULES_FOR_EVERY_SESSION = (
-    "Edit(.tower/handoff.md)",
-    "Edit(.tower/signal)",
-    "Edit(.tower/notes/**)",
-    permissions.SEARCH_RULE,
+_FILES_FOR_EVERY_SESSION = (
+    ".tower/handoff.md",
+    ".tower/signal",
+    ".tower/decisions.md",
+    ".tower/commit-message",
+    ".tower/notes/**",
 )
+_LONGEST_LIST_OF_RULES = 1500
 _MODES_THAT_NEED_NO_RULES = ("bypassPermissions", "auto")
 _SEARCH_GUIDANCE = "To find what an earlier session saw or did, run `tower search WORDS` in the shell."
 
-_REQUIRED_FORMATS = {"--output-format": "stream-json", "--input-format": "text"}
+# The loop sets both formats itself. "text" is let through because stored runs may have it.
+_ACCEPTED_FORMATS = {"--output-format": ("stream-json",), "--input-format": ("stream-json", "text")}
 _ALLOW_FLAGS = ("--allowedTools", "--allowed-tools")
 _PERMISSION_RULE = re.compile(r"\w+(?:\([^)]*\))?")  # `Read`, or `Bash(make:*)`.
 
@@ -73,7 +78,9 @@ class ClaudeAgent:
         self._setup = setup
         self._arguments = UserArguments(setup.arguments, setup.project)
         self._billed_login: str | None = None  # How the login is billed, if `inspect` found that it is.
-        self.guidance = _SEARCH_GUIDANCE if Config(setup.project).search_offer else ""
+        self.guidance = self._describe_permissions()
+        if Config(setup.project).search_offer:
+            self.guidance += f" {_SEARCH_GUIDANCE}"
         self.model = self._chosen_model_family()
 
     def inspect(self) -> list[str]:
@@ -116,12 +123,14 @@ class ClaudeAgent:
         settings_path = os.path.join(self._setup.private, "claude-settings.json")
         files.replace(settings_path, json.dumps(session_settings, indent=2).encode(), durable=False)
 
+        route = ClaudeRoute()
         return Launch(
             argv=self._command(settings_path, budget),
             env=env | terms.environment(),
-            reader=self._reader(session_settings, env),
+            reader=self._reader(session_settings, env, route),
             # After SIGINT the client still reports what the session cost. After SIGTERM it does not.
             stop_signal=signal.SIGTERM if budget is None else signal.SIGINT,
+            route=route,
         )
 
     def _user_layers(self) -> list[Json]:
@@ -183,6 +192,23 @@ class ClaudeAgent:
             warnings.append(f"{install.HOOKS_OFF} is set, so Claude will get no notices and no rules.")
         return warnings
 
+    def _describe_permissions(self) -> str:
+        """Return what the prompt says of the commands that the model may run."""
+        if self._arguments.permission_mode() in _MODES_THAT_NEED_NO_RULES:
+            return "You may run the commands that the task needs."
+        rules = [*self._arguments.allow_rules(), *settings.rules(self._user_layers())]
+        if self._setup.check:
+            rules = [*permissions.rules_for_command(self._setup.check), *rules]
+        if "Bash" in rules:
+            return "You may run any shell command that the user's settings do not deny."
+        shell_rules = dict.fromkeys(rule for rule in rules if rule.startswith("Bash("))
+        allowed = "commands that only read"
+        if shell_rules:
+            allowed += (
+                f", and those that match {text.one_line(', '.join(shell_rules), _LONGEST_LIST_OF_RULES)}"
+            )
+        return f"In the shell you may run {allowed}. If you need another, say so under `## Blocked`."
+
     def _may_build(self, layers: list[Json]) -> bool:
         """Return whether the model will be allowed to run some command that builds or tests."""
         if self._setup.check or self._arguments.permission_mode() in _MODES_THAT_NEED_NO_RULES:
@@ -207,7 +233,10 @@ class ClaudeAgent:
 
     def _tower_allow_rules(self) -> list[str]:
         user_rules_path = os.path.join(paths.config_dir(), "rules.md")
-        rules = [*_RULES_FOR_EVERY_SESSION, permissions.rule_for_file("Read", user_rules_path)]
+        rules = [permissions.SEARCH_RULE, permissions.rule_for_file("Read", user_rules_path)]
+        for name in _FILES_FOR_EVERY_SESSION:
+            rules.append(permissions.rule_for_file("Edit", name))
+            rules.append(permissions.rule_for_file("Edit", os.path.join(self._setup.project, name)))
         if self._setup.check:
             rules += permissions.rules_for_command(self._setup.check)
         return rules
@@ -222,18 +251,19 @@ class ClaudeAgent:
         argv = [home.NAME, "-p", "--output-format", "stream-json", "--verbose", "--settings", settings_path]
         if not self._arguments.permission_mode():
             argv += ["--permission-mode", "acceptEdits"]
-        argv += self._arguments.words
+        argv += [*self._arguments.words, "--input-format", "stream-json"]
         if budget is not None:
             argv += ["--max-budget-usd", f"{budget:.4f}"]
         return argv
 
-    def _reader(self, session_settings: Json, env: dict[str, str]) -> ClaudeStream:
+    def _reader(self, session_settings: Json, env: dict[str, str], route: ClaudeRoute) -> ClaudeStream:
         layers = [session_settings, *settings.layers(self._setup.project)]
         client_env = settings.environment(layers, env)
         return ClaudeStream(
             expected_point=lambda usage: compaction.point(usage, layers, client_env),
             model_was_chosen=self.model is not None,
             env=client_env,
+            route=route,
         )
 
 
@@ -278,11 +308,10 @@ class UserArguments:
 
 def _require_loop_formats(arguments: list[str]) -> None:
     """Raise `TowerError` if the arguments choose an input or output format that the loop cannot use."""
-    for flag, required in _REQUIRED_FORMATS.items():
-        if any(value != required for value in agent.values(arguments, flag)):
-            raise TowerError(
-                f"the loop needs {flag} {required}", hint=f"leave {flag} out", status=Status.USAGE
-            )
+    for flag, accepted in _ACCEPTED_FORMATS.items():
+        if any(value not in accepted for value in agent.values(arguments, flag)):
+            message = f"the loop needs {flag} stream-json"
+            raise TowerError(message, hint=f"leave {flag} out", status=Status.USAGE)
 
 
 def _without_settings_flags(arguments: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ Each line is one record, of one of these types:
     user              the results of tools
     rate_limit_event  quota figures, or a refusal
     result            the end of a turn
+    control_request   a callback, which the route answers
 
 A subagent's records come in the same stream, marked with the id of the call that started the subagent. Only
 the fields of a record count. Words in a message or in a tool's result never do, since anyone can write those.
@@ -22,6 +23,7 @@ from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 
 from tower.clients.claude import compaction, limits, models, permissions, seen_point
+from tower.clients.claude.route import ClaudeRoute
 from tower.core import events, text, times
 from tower.core.events import Event
 from tower.core.json_fields import (
@@ -39,7 +41,10 @@ from tower.core.session_state import ContextUsage, SeenPoint
 
 _MAIN_THREAD = ""
 _KEY_SOURCES_OF_A_SUBSCRIPTION = ("", "none", "oauth")
-_SUBTYPES_THAT_SHOW_LIFE = ("task_progress", "task_updated", "status")
+_SUBTYPES_ABOUT_TASKS = ("background_tasks_changed", "task_started", "task_updated", "task_notification")
+_SUBTYPES_THAT_SHOW_LIFE = ("task_progress", "status")
+_STATUSES_OF_AN_ENDED_TASK = ("completed", "failed", "killed", "stopped")
+_TASK_TYPES_WITH_A_MODEL = ("local_agent", "local_workflow", "remote_agent", "in_process_teammate")
 _PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _PASSING_ERRORS = ("rate_limit", "server_error")
 
@@ -62,10 +67,12 @@ class ClaudeStream:
         expected_point: Callable[[ContextUsage], int],
         model_was_chosen: bool,
         env: Mapping[str, str] | None = None,
+        route: ClaudeRoute | None = None,
     ) -> None:
         self._expected_point = expected_point
         self._model_was_chosen = model_was_chosen
         self._env = env or {}
+        self._route = route or ClaudeRoute()
 
         self._model = ""
         self._client_version = ""
@@ -80,7 +87,8 @@ class ClaudeStream:
         self._next_request_at: dict[str, float] = {}  # By thread: the earliest that it can have begun.
         self._last_request_at: float | None = None  # When the request of the latest reply began.
 
-        self._background_agents: set[str] = set()
+        self._subagent_reply_ids: dict[str, str] = {}  # By thread: its latest reply.
+        self._tasks: dict[str, events.Task] = {}  # By id.
         # The record of a denial lacks the call's input, so a denial is prepared for each recent call.
         self._denial_by_call: dict[str, events.Denied] = {}
 
@@ -103,6 +111,8 @@ class ClaudeStream:
             yield from self._read_limits(get_object(record, "rate_limit_info"))
         elif record_type == "result":
             yield from self._read_result(record)
+        elif record_type == "control_request":
+            self._route.answer(record)
 
     def _read_system(self, record: Json) -> Iterator[Event]:
         subtype = record.get("subtype")
@@ -118,13 +128,29 @@ class ClaudeStream:
         elif subtype == "permission_denied":
             prepared = self._denial_by_call.get(get_str(record, "tool_use_id"))
             yield prepared or _denial(get_str(record, "tool_name"), {})
-        elif subtype == "task_started" and record.get("task_type") != "local_bash":
-            self._background_agents.add(get_str(record, "task_id"))
-        elif subtype == "task_notification":
-            self._background_agents.discard(get_str(record, "task_id"))
-            yield Event()
+        elif subtype in _SUBTYPES_ABOUT_TASKS:
+            yield self._read_tasks(record)
         elif subtype in _SUBTYPES_THAT_SHOW_LIFE:
             yield Event()
+
+    def _read_tasks(self, record: Json) -> Event:
+        """Follow the subagents and the background commands. A slow command can be moved there in mid-run."""
+        before = dict(self._tasks)
+        subtype = record.get("subtype")
+        task_id = get_str(record, "task_id")
+        if subtype == "background_tasks_changed":
+            for listed in get_objects(record, "tasks"):
+                self._tasks.setdefault(get_str(listed, "task_id"), _task(listed))
+        elif subtype == "task_started":
+            if _task(record).is_subagent or record.get("is_backgrounded") is not False:
+                self._tasks[task_id] = _task(record)
+        elif (
+            subtype == "task_notification" or get_str(record, "patch", "status") in _STATUSES_OF_AN_ENDED_TASK
+        ):
+            self._tasks.pop(task_id, None)
+        if self._tasks == before:
+            return Event()
+        return events.TasksChanged(tuple(self._tasks.values()))
 
     def _read_start(self, record: Json) -> Event:
         self._model = get_str(record, "model")
@@ -158,6 +184,10 @@ class ClaudeStream:
         continues_reply = bool(reply_id) and reply_id == self._reply_id  # Each block has its own record.
         if in_main_thread and not continues_reply:
             yield self._begin_reply(message)
+        thread = _thread_of(record)
+        if not in_main_thread and self._subagent_reply_ids.get(thread) != reply_id:
+            self._subagent_reply_ids[thread] = reply_id
+            yield events.SubagentReplied(thread)
         yield Event()
 
         for block in get_objects(message, "content"):
@@ -184,7 +214,14 @@ class ClaudeStream:
         if len(self._denial_by_call) > _MOST_CALLS_REMEMBERED:
             oldest_call = next(iter(self._denial_by_call))
             del self._denial_by_call[oldest_call]
-        return events.Called(tool, _detail_of(tool_input))
+        path = get_str(tool_input, "file_path")
+        return events.Called(
+            tool,
+            _detail_of(tool_input),
+            command=get_str(tool_input, "command") if tool == "Bash" else "",
+            paths=(path,) if path else (),
+            by_subagent=not in_main_thread,
+        )
 
     def _read_tool_results(self, record: Json) -> Event:
         self._next_request_at[_thread_of(record)] = time.monotonic()
@@ -227,13 +264,13 @@ class ClaudeStream:
 
     def _read_result(self, record: Json) -> Iterator[Event]:
         for denied_call in get_objects(record, "permission_denials"):
-            yield _denial(get_str(denied_call, "tool_name"), get_object(denied_call, "tool_input"))
+            if get_str(denied_call, "tool_use_id") not in self._route.refused_calls:
+                yield _denial(get_str(denied_call, "tool_name"), get_object(denied_call, "tool_input"))
         errors = "; ".join(as_str(error) for error in get_list(record, "errors"))
         yield events.Finished(
             fault=_fault_of(record, self._api_error),
             message=get_str(record, "result") or errors or get_str(record, "subtype"),
             cost=get_number(record, "total_cost_usd"),
-            more_to_come=bool(self._background_agents),
         )
 
 
@@ -244,6 +281,12 @@ def _thread_of(record: Json) -> str:
 
 def _is_in_main_thread(record: Json) -> bool:
     return _thread_of(record) == _MAIN_THREAD
+
+
+def _task(record: Json) -> events.Task:
+    task_type = get_str(record, "task_type")
+    description = text.one_line(get_str(record, "description") or task_type, _LONGEST_DETAIL)
+    return events.Task(description, is_subagent=task_type in _TASK_TYPES_WITH_A_MODEL)
 
 
 def _is_api_error(record: Json) -> bool:

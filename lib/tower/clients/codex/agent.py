@@ -17,6 +17,7 @@ from tower.clients import agent, probe
 from tower.clients.agent import Launch, Setup
 from tower.clients.codex import compaction, home, hooks, recent, rollout
 from tower.clients.codex.stream import CodexStream
+from tower.clients.route import MailboxRoute
 from tower.core.errors import Status, TowerError
 from tower.core.json_fields import Json, get_count, get_object, get_str
 from tower.core.loop_terms import Terms
@@ -106,7 +107,7 @@ class CodexAgent:
             model_was_chosen=self.model is not None,
         )
         argv = [home.NAME, "exec", *self._default_arguments(), *self._arguments, "-"]
-        return Launch(argv, env, reader)
+        return Launch(argv, env, reader, route=MailboxRoute(terms.mailbox))
 
     def _config(self) -> Json:
         return _config_in_force(self._project, self._arguments)

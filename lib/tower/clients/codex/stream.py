@@ -12,8 +12,10 @@ from __future__ import annotations
 import glob
 import os
 import re
+import shlex
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from tower.clients.codex import home, limit_message, rollout
 from tower.core import events, text, times
@@ -30,6 +32,7 @@ _PASSING_MESSAGE = re.compile(
 )
 _SHELL_PREFIX = re.compile(r"^\S+ -l?c ")  # Such as `/bin/bash -lc `.
 _LONGEST_DETAIL = 120
+_LONGEST_COMMAND = 100_000
 _TYPE_IS_WITHIN_BYTES = 200  # A rollout's line names its type near the start.
 
 
@@ -56,9 +59,8 @@ class CodexStream:
         item = get_object(record, "item")
         if record_type == "thread.started":
             self._thread_id = get_str(record, "thread_id")
-        elif (
-            record_type == "error"
-        ):  # This is not final. It says "Reconnecting...", or `turn.failed` follows.
+        elif record_type == "error":
+            # This is not final. It says "Reconnecting...", or `turn.failed` follows.
             yield events.Retrying()
         elif record_type == "turn.completed":
             yield events.Finished()
@@ -172,13 +174,25 @@ def _read_item(item: Json, is_starting: bool) -> Event:
     if item_type == "agent_message":
         return events.Said(get_str(item, "text"))
     if item_type == "command_execution" and is_starting:
-        return _called("Shell", _SHELL_PREFIX.sub("", get_str(item, "command")))
+        command = _SHELL_PREFIX.sub("", get_str(item, "command"))
+        return replace(_called("Shell", command), command=_unquote(command))
     if item_type == "file_change" and not is_starting:
         changed_paths = [get_str(change, "path") for change in get_list(item, "changes")]
-        return _called("Edit", " ".join(changed_paths))
+        return replace(_called("Edit", " ".join(changed_paths)), paths=tuple(changed_paths))
     if is_starting:
         return _called(item_type, get_str(item, "tool"))
     return Event()
+
+
+def _unquote(argument: str) -> str:
+    """Return the script that Codex shows as one quoted argument of its shell, or "" if it is not one."""
+    if len(argument) > _LONGEST_COMMAND:
+        return ""
+    try:
+        (script,) = shlex.split(argument)
+    except ValueError:
+        return ""
+    return script
 
 
 def _called(tool: str, detail: str) -> events.Called:

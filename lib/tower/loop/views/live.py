@@ -1,10 +1,16 @@
-"""Watching a loop: a timestamped line for what matters, and on a terminal a live view beneath the lines."""
+"""Watching a loop: a timestamped line for what matters, and on a terminal a live view beneath the lines.
+
+All printing is done by a thread of its own. A write blocks while the terminal is paused or a pipe is full,
+and the loop has to go on supervising its client meanwhile.
+"""
 
 from __future__ import annotations
 
+import queue
+import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 from rich.console import Console, RenderableType
@@ -31,33 +37,47 @@ _STYLES: dict[type[JournalEvent], str] = {
 }
 
 
-@contextmanager
-def showing(console: Console) -> Iterator[Callable[[JournalEntry], None]]:
-    """Give a function that shows an entry. It does not fail if the terminal or the pipe goes away."""
-    board = Board()
+class LiveView:
+    """Prints to a console, in order. No method fails or waits if the terminal or the pipe has gone."""
 
-    def show(entry: JournalEntry) -> None:
-        if line := board.take(entry):
-            with suppress(OSError):
-                _print_line(console, entry, line)
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._entries: queue.SimpleQueue[JournalEntry | None] = queue.SimpleQueue()  # None ends them.
+        self._last_lines: Iterable[Text] = ()
+        self._thread = threading.Thread(target=self._print_all, daemon=True)
+        self._thread.start()
 
-    live = Live(board, console=console, refresh_per_second=4, transient=True)
-    if console.is_terminal:
-        live.start()
-    try:
-        yield show
-    finally:
+    def show(self, entry: JournalEntry) -> None:
+        self._entries.put(entry)
+
+    def close(self, last_lines: Iterable[Text], timeout: float) -> None:
+        """End the live view, print these lines, and wait at most `timeout` seconds for all to be written."""
+        self._last_lines = last_lines
+        self._entries.put(None)
+        self._thread.join(timeout)
+
+    def _print_all(self) -> None:
+        board = Board()
+        live = Live(board, console=self._console, refresh_per_second=4, transient=True)
+        with suppress(OSError):
+            if self._console.is_terminal:
+                live.start()
+        for entry in iter(self._entries.get, None):
+            if line := board.take(entry):
+                with suppress(OSError):
+                    self._print_line(entry, line)
         with suppress(OSError):
             live.stop()
+            for last_line in self._last_lines:
+                self._console.print(last_line, soft_wrap=True)  # A command has to survive being copied.
 
-
-def _print_line(console: Console, entry: JournalEntry, line: str) -> None:
-    at = time.localtime(entry.at)
-    if console.is_terminal:
-        style = _STYLES.get(type(entry.event), "")
-        console.print(Text.assemble((time.strftime("%H:%M:%S ", at), "dim"), (line, style)))
-    else:
-        print(time.strftime("%Y-%m-%d %H:%M:%S ", at) + line, flush=True)
+    def _print_line(self, entry: JournalEntry, line: str) -> None:
+        at = time.localtime(entry.at)
+        if self._console.is_terminal:
+            style = _STYLES.get(type(entry.event), "")
+            self._console.print(Text.assemble((time.strftime("%H:%M:%S ", at), "dim"), (line, style)))
+        else:
+            self._console.print(time.strftime("%Y-%m-%d %H:%M:%S ", at) + line, soft_wrap=True)
 
 
 class Board:
@@ -98,8 +118,12 @@ class Board:
             "Session",
             f"{started.event.session} ({started.event.agent}), for {times.span(now - started.at)}",
         )
+        awaiting = self._event(journal.Awaiting)
         call = self._event(journal.ToolCalled)
-        yield "Tool", Text(text.one_line(f"{call.tool} {call.detail}") if call else "-")
+        if awaiting and awaiting.tasks:
+            yield "Waiting", Text(text.one_line(f"for {', '.join(awaiting.tasks)}"), "yellow")
+        else:
+            yield "Tool", Text(text.one_line(f"{call.tool} {call.detail}") if call else "-")
         yield "Context", _context_cell(self._event(journal.ContextMeasured))
 
     def _quota_rows(self, now: float) -> Iterator[tuple[str, RenderableType]]:

@@ -61,7 +61,8 @@ def _session_row(session: Session, now: float) -> str:
     began = times.clock(session.started_at, now)
     length = times.span((session.ended_at or now) - session.started_at)
     files = text.plural(len(session.files), "file")
-    return f"{session.number:>2}  {began}  {session.agent:<6} {length:>6} {files:>9}  {_summary(session)}"
+    row = f"{session.number:>2}  {began}  {session.agent:<6} {length:>6} {files:>9}  {_summary(session)}"
+    return f'{row}: "{text.one_line(session.remark, 100)}"' if session.remark else row
 
 
 def _summary(session: Session) -> str:

@@ -29,7 +29,10 @@ def sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
         case journal.SessionEnded():
             signal = event.signal or "no signal"
             files = text.plural(len(event.files), "file")
-            return f"Session {event.session} ended, {signal}, {files} changed: {event.why}"
+            line = f"Session {event.session} ended, {signal}, {files} changed: {event.why}"
+            if event.unfinished:
+                line += f". Ended with it: {', '.join(event.unfinished)}"
+            return line
         case journal.WaitStarted():
             length = times.span(event.until - at)
             return f"Waiting until {times.clock(event.until, at)} ({length}): {event.why}"
@@ -41,6 +44,8 @@ def sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
             return f"Refused: {event.agent} hit its {gate.limit_name(event.limit, event.model)} limit"
         case journal.WindingDown():
             return f"Winding down: {event.why}"
+        case journal.Awaiting():
+            return f"Waiting for background work: {', '.join(event.tasks)}" if event.tasks else None
         case journal.Checked():
             if event.failure is None:
                 return "The check passed"

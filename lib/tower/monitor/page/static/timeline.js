@@ -16,13 +16,15 @@ const ENDING_LABELS = {
   clean: "ended",
   quota: "paused for quota",
   context: "context full",
+  deadline: "out of time",
+  rejected: "turned down",
   wall: "hit a usage limit",
   fault: "failed",
   idle: "went idle",
   crash: "crashed",
   cut: "cut short",
 };
-const FAILED_ENDINGS = ["fault", "idle", "crash", "died"];
+const FAILED_ENDINGS = ["fault", "rejected", "idle", "crash", "died"];
 
 /** Return the timeline's elements, or null if nothing has happened yet. */
 export function timeline({ sessions, waits }, now) {

@@ -1,0 +1,192 @@
+"""Running a session's client, and acting on each of its events as it comes.
+
+An event goes first to the tracker, which decides. The client is then stopped or told what it has to be, and
+only after that is the event recorded: a write can be slow, and the client's next request may cost money.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from tower.clients.agent import Agent
+from tower.core import events, quota
+from tower.core.loop_terms import NEVER, Terms
+from tower.loop import prompt
+from tower.loop.child import Child
+from tower.loop.context import LoopContext
+from tower.loop.tracker import SessionEnd, SessionTracker, WindDown
+from tower.project import handoff, journal
+from tower.project.journal import Ending
+from tower.store import mailbox
+
+
+class _RequestToEnd(NamedTuple):
+    cause: WindDown
+    message: str
+
+
+class SupervisedClient:
+    def __init__(self, context: LoopContext, agent: Agent, key: str, budget: float | None) -> None:
+        levels = context.options.levels
+        if not context.limits.has_quota(agent):
+            levels = levels._replace(five_hour=NEVER, seven_day=NEVER)
+        mailbox.empty(context.store.mailbox)
+        self._context = context
+        self._agent = agent
+        self._launch = agent.launch(Terms(f"{agent.name}:{key}", levels, context.store.mailbox), budget)
+        self._route = self._launch.route
+        self._request: _RequestToEnd | None = None
+        self._last_refusal: events.Refused | None = None
+        self._awaited: list[str] = []
+        self.tracker = SessionTracker(levels, context.options.idle_timeout, context.host.tick(), agent.model)
+
+    def run(self, prompt_text: str) -> SessionEnd:
+        """Start the client and follow it. When this returns, nothing that it started is still running."""
+        context = self._context
+        launch = self._launch
+        if hard_stop := context.hard_stop():  # It came while the session was being prepared.
+            return SessionEnd(Ending.CUT, _as_clause(hard_stop.why))
+        self._log_readings()
+        self._route.start(prompt_text)
+        try:
+            with context.host.start(
+                launch.argv, launch.env, context.folder, context.store.processes
+            ) as child:
+                self._handle(child, ())
+                for line in child.lines():
+                    self._handle(child, launch.reader.poll() if line is None else launch.reader.take(line))
+                self._handle(child, launch.reader.poll())
+                end = self.tracker.end(child.status, child.errors)
+        except OSError as error:
+            if error.filename != launch.argv[0]:
+                raise
+            # The client can be missing for a moment, while it is updated.
+            return SessionEnd(Ending.CRASH, f"`{error.filename}` could not be run: {error.strerror}")
+
+        if end.kind is Ending.REFUSED and self._last_refusal:
+            context.limits.add_refusal(
+                self._agent, self._last_refusal, context.host.now(), ended_session=True
+            )
+        return end
+
+    def _handle(self, child: Child, new_events: Iterable[events.Event]) -> None:
+        for event in new_events:
+            self._handle_event(child, event)
+        if child.status is None:
+            self._watch_the_clock()
+        self._steer(child)
+        self._log_waiting()
+
+    def _handle_event(self, child: Child, event: events.Event) -> None:
+        context = self._context
+        tracker = self.tracker
+        if tracker.halt and isinstance(event, events.TasksChanged):
+            return  # The client ends its tasks as it stops. They were unfinished all the same.
+        may_have_been_refused = tracker.refusal is not None or tracker.replies == 0
+        if isinstance(event, events.Overdrawn) and not self._has_reset_ahead(event.wall):
+            event = events.Billed("extra usage, with no reset to wait for")
+
+        tracker.see(event, context.host.tick())
+        if isinstance(event, (events.Returned, events.Finished)) and context.handoffs.has_new_signal():
+            tracker.see_signal(counts=handoff.read_signal(context.handoffs.signal_text()).signal is not None)
+        self._steer(child)
+
+        if may_have_been_refused and isinstance(event, events.Replied) and not tracker.halt:
+            context.limits.drop_refusals(self._agent, context.host.now())
+        self._record(event)
+
+    def _watch_the_clock(self) -> None:
+        context = self._context
+        self.tracker.see_time_pass(context.host.tick())
+        if context.host.now() >= context.deadline.wind_down_at:
+            self.tracker.see_deadline_near(context.deadline.flag)
+        if hard_stop := context.hard_stop():
+            self.tracker.cut(SessionEnd(Ending.CUT, _as_clause(hard_stop.why)))
+
+    def _steer(self, child: Child) -> None:
+        """Carry out what the tracker has decided."""
+        tracker = self.tracker
+        route = self._route
+        if tracker.halt:
+            child.stop(self._launch.stop_signal)
+            return  # A client that gets no answer from its route makes no further request.
+
+        if tracker.wind_down and tracker.replies > 0 and self._request is None:
+            self._request = self._ask_to_end(tracker.wind_down)
+        if tracker.subagents_have_used_their_grace:
+            route.stop_subagents()
+        if tracker.is_waiting:
+            route.wake()
+        if self._request and route.has_delivered(self._request.message):
+            tracker.see_request_delivered(self._request.cause)
+        if tracker.is_over(self._context.host.tick()):
+            route.close()
+
+        child.write(route.take_input())
+        if route.is_input_closed:
+            child.close_input()
+
+    def _ask_to_end(self, cause: WindDown) -> _RequestToEnd:
+        context = self._context
+        replies_left = self.tracker.grace - self._route.replies_before_delivery
+        message = prompt.request_to_end(context.project, cause.reason_for_model, replies_left)
+        self._route.restrain_subagents(prompt.subagent_orders(cause.reason_for_model))
+        self._route.send(message)
+        with suppress(OSError):  # Then the hooks' notices go on, which is no reason to end the run.
+            mailbox.mark_ending(context.store.mailbox)
+        context.log(journal.WindingDown(cause.end.why))
+        return _RequestToEnd(cause, message)
+
+    def _has_reset_ahead(self, refusal: events.Refused) -> bool:
+        if refusal.resets_at is None:
+            return False
+        return refusal.resets_at + self._context.options.reset_margin > self._context.host.now()
+
+    def _record(self, event: events.Event) -> None:
+        context = self._context
+        now = context.host.now()
+        match event:
+            case events.Started(model):
+                context.limits.note_model(self._agent, model, now)
+            case events.Replied(tokens, point) if tokens:
+                context.log(journal.ContextMeasured(tokens, point))
+            case events.Called(tool, detail):
+                context.log(journal.ToolCalled(tool, detail))
+            case events.Returned():
+                context.handoffs.keep()
+            case events.Measured(figures, age):
+                context.limits.add_figures(self._agent, figures, asked_at=now - age)
+                self._log_readings()
+            case events.Overdrawn(refusal) if not context.options.allow_billing:
+                self._record_refusal(refusal)
+            case events.Refused():
+                self._record_refusal(event)
+            case _:
+                pass  # The set is open: no other event leaves a record.
+
+    def _record_refusal(self, refusal: events.Refused) -> None:
+        context = self._context
+        self._last_refusal = refusal
+        context.limits.add_refusal(self._agent, refusal, context.host.now())
+        context.log(journal.RequestRefused(self._agent.name, refusal.limit, refusal.model, refusal.resets_at))
+
+    def _log_readings(self) -> None:
+        context = self._context
+        readings = quota.current(context.limits.readings(self._agent), context.host.now())
+        windows: dict[str, journal.WindowUse | None] = dict.fromkeys(quota.with_usual_windows(readings))
+        for window, reading in readings.items():
+            windows[window] = journal.WindowUse(reading.percent, reading.resets_at)
+        context.log(journal.QuotaMeasured(self._agent.name, windows))
+
+    def _log_waiting(self) -> None:
+        tracker = self.tracker
+        awaited = [task.description for task in tracker.tasks] if tracker.is_waiting else []
+        if awaited != self._awaited:
+            self._awaited = awaited
+            self._context.log(journal.Awaiting(awaited))
+
+
+def _as_clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].removesuffix(".")
