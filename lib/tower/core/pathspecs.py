@@ -1,0 +1,55 @@
+"""The parts of a git pathspec. Git does the matching: this only tells where a match could be."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+_SYNTAX = re.compile(r"(?s)(?::\((?P<long>[^)]*)\)|:(?!\()(?P<short>[/!^]*):?)?(?P<pattern>.*)")
+_WILDCARD = re.compile(r"[*?[\\]")
+
+
+class Pathspec(NamedTuple):
+    magic: frozenset[str]  # Such as "glob" or "exclude".
+    pattern: str  # From the project's root, which is itself the empty pattern.
+
+    def __str__(self) -> str:
+        return f":({','.join(sorted(self.magic))}){self.pattern or '.'}"
+
+    @property
+    def is_exclusion(self) -> bool:
+        return "exclude" in self.magic
+
+    @property
+    def is_outside(self) -> bool:
+        return self.pattern.split("/")[0] == ".."
+
+    @property
+    def fixed_start(self) -> str:
+        """The pattern up to its first wildcard. Every match starts with this."""
+        return self.pattern if "literal" in self.magic else _WILDCARD.split(self.pattern)[0]
+
+    def may_overlap(self, start: str) -> bool:
+        """Return whether this could match a path that begins with `start`."""
+        own, other = self.fixed_start.lower(), start.lower()
+        return own.startswith(other) or other.startswith(own)
+
+
+def parse(written: str, project: str) -> Pathspec:
+    """Return a pathspec as git would read it in the project's root."""
+    parts = _SYNTAX.fullmatch(written)
+    assert parts is not None  # Every part is optional.
+    magic = set((parts["long"] or "").split(",")) - {"", "top"}
+    if set(parts["short"] or "") & set("!^"):
+        magic.add("exclude")
+
+    pattern = os.path.normpath(parts["pattern"])
+    if os.path.isabs(pattern):
+        from_root = os.path.relpath(pattern, project)
+        if from_root.startswith("../"):
+            from_root = os.path.relpath(os.path.realpath(pattern), os.path.realpath(project))
+        pattern = from_root
+    if pattern == ".":
+        return Pathspec(frozenset(magic), "")
+    return Pathspec(frozenset(magic), f"{pattern}/" if written.endswith("/") else pattern)
