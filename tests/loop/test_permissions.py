@@ -74,7 +74,7 @@ def test_the_mode_is_accept_edits_whatever_the_projects_settings_say(loop, scrat
     loop.run("Work")
 
     [arguments] = client.arguments()
-    assert " ".join(arguments).endswith("--permission-mode acceptEdits --model opus")
+    assert "--permission-mode acceptEdits --model opus" in " ".join(arguments)
 
 
 def test_the_users_mode_replaces_accept_edits(loop, scratch):

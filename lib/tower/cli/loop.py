@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 import time
 from typing import BinaryIO, TextIO
@@ -12,7 +13,7 @@ from rich.text import Text
 
 from tower.cli import loop_values as values
 from tower.cli import report, terminal
-from tower.clients import wiring
+from tower.clients import agent, wiring
 from tower.loop import start
 from tower.loop.host import Host
 from tower.loop.options import LoopRequest
@@ -59,6 +60,7 @@ class _CommandWithClientArguments(click.Command):
 @click.option("--check", metavar="CMD", help="Accept DONE only if this passes. The agent may run it too.")
 @click.option("--commit/--no-commit", default=None, help="Commit after each session.")
 @click.option("--agent", "agents", type=values.AGENTS, help="Use these, in order of preference. [claude]")
+@click.option("--agent-args", metavar="NAME=ARGS", multiple=True, help="Give these to one agent's client.")
 @click.option("--pause-at", type=values.PERCENT, help="Pause at this use of the 5-hour window. [95]")
 @click.option("--weekly-pause-at", type=values.PERCENT, help="Pause at this use of the weekly window. [95]")
 @click.option("--reset-margin", type=values.DURATION, help="Wait this long past a reset. [60s]")
@@ -77,6 +79,7 @@ def command(
     task: str | None,
     task_file: BinaryIO | None,
     notes: tuple[str, ...],
+    agent_args: tuple[str, ...],
     new: bool,
     recheck: bool,
     allow_billing: bool,
@@ -102,6 +105,7 @@ def command(
         task=_read_task(task, task_file),
         flags={name: value for name, value in flags.items() if value is not None},
         client_arguments=ctx.meta.get("client_arguments"),
+        agent_arguments=tuple(_split_agent_arguments(given) for given in agent_args),
         notes=tuple(_checked_text(note, "--note") for note in notes),
         new=new,
         recheck=recheck,
@@ -145,6 +149,19 @@ def _read_task(argument: str | None, file: BinaryIO | None) -> str | None:
     if argument is not None:
         return _checked_text(argument, "The task")
     return None
+
+
+def _split_agent_arguments(given: str) -> tuple[str, list[str]]:
+    """Return the agent that one --agent-args names, and its arguments, split as a shell would split them."""
+    name, equals_sign, arguments = given.partition("=")
+    name = name.strip().lower()
+    if not equals_sign or name not in agent.names():
+        known = ", ".join(agent.names())
+        raise click.UsageError(f"--agent-args takes NAME=ARGS, where NAME is one of {known}, not {given!r}.")
+    try:
+        return name, shlex.split(arguments)
+    except ValueError:
+        raise click.UsageError(f"--agent-args has an unclosed quote or a last backslash: {given!r}") from None
 
 
 def _checked_text(given: str, what: str) -> str:

@@ -6,6 +6,7 @@ An agent's reader turns its client's output into these events, and the loop acts
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Final, Literal
 
 from tower.core.quota import Figure
@@ -127,12 +128,27 @@ class Retrying(Event):
     """The client is trying a failed request again."""
 
 
+class Denier(str, Enum):
+    """Who, or what, did not let a tool run. The values are stored and printed."""
+
+    NO_RULE = "no_rule"
+    OUTSIDE_PROJECT = "outside_project"
+    DENY_RULE = "deny_rule"  # The user's own, as are the next two.
+    ASK_RULE = "ask_rule"
+    HOOK = "hook"
+    PROTECTED_PATH = "protected_path"  # The client's own, such as `.claude/`.
+    SAFETY_CHECK = "safety_check"  # The client does not run a command of this form unattended.
+    MODE = "mode"
+
+
 @dataclass(frozen=True)
 class Denied(Event):
     """The client did not let a tool run."""
 
     what: str
-    remedy: str  # The client's arguments that would allow it, quoted for a shell.
+    remedy: str  # The client's arguments that would allow it, quoted for a shell. Empty if none would.
+    by: Denier | None = None  # None if the client does not say.
+    reason: str = ""  # The denier's own words, if they tell more than `by` does.
 
 
 @dataclass(frozen=True)

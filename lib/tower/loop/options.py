@@ -36,6 +36,7 @@ class LoopRequest:
     task: str | None = None
     flags: Json = field(default_factory=dict)  # Those that were given, by their names in `Options`.
     client_arguments: list[str] | None = None  # What followed `--`.
+    agent_arguments: tuple[tuple[str, list[str]], ...] = ()  # The name and the words of each --agent-args.
     notes: tuple[str, ...] = ()
     new: bool = False
     recheck: bool = False
@@ -76,13 +77,21 @@ def _resume(request: LoopRequest, run: Run) -> Run:
 def _merge_flags(request: LoopRequest, stored: Json) -> Json:
     """Return the stored flags with the request's on top.
 
-    The arguments after `--` stay with the agent that was first when they were given.
+    The arguments after `--` stay with the agent that was first when they were given. All the arguments that
+    one command gives an agent replace that agent's stored ones.
     """
     flags = stored | request.flags
+    agents = flags.get("agents", [DEFAULT_AGENT])
+    given: dict[str, list[str]] = {}
+    for name, arguments in request.agent_arguments:
+        if name not in agents:
+            message = f"--agent-args names {name}, which is not an agent of this run"
+            raise TowerError(message, hint=f"add --agent {','.join([*agents, name])}", status=Status.USAGE)
+        given.setdefault(name, []).extend(arguments)
     if request.client_arguments is not None:
-        first_agent = flags.get("agents", [DEFAULT_AGENT])[0]
-        by_agent = get_object(flags, "client_arguments")
-        flags["client_arguments"] = by_agent | {first_agent: request.client_arguments}
+        given.setdefault(agents[0], []).extend(request.client_arguments)
+    if given:
+        flags["client_arguments"] = get_object(flags, "client_arguments") | given
     return flags
 
 

@@ -7,7 +7,6 @@ resumes the run.
 from __future__ import annotations
 
 import math
-import shlex
 import signal
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from tower.core.errors import Status
 from tower.loop.gate import Hold
 from tower.loop.options import Deadline, Options
 from tower.loop.tracker import SessionEnd
-from tower.project import folder
+from tower.project import denials, folder
 from tower.project.handoff import Signal
 from tower.project.journal import Ending
 from tower.project.runs import RunState
@@ -114,8 +113,8 @@ class Tally:
     cost: float = 0
     is_cost_unknown: bool = False
     failing_since: float | None = None  # When the API began to fail, if it has not worked since.
-    last_remedies: frozenset[str] = frozenset()  # For the denials of the last session.
-    repeated_remedy: str | None = None  # One that the session before the last needed too.
+    last_denials: tuple[events.Denied, ...] = ()  # Those of the last session.
+    repeated_denial: events.Denied | None = None  # One that the session before the last met too.
 
 
 def count_session(tally: Tally, result: SessionResult, now: float) -> Tally:
@@ -132,16 +131,15 @@ def count_session(tally: Tally, result: SessionResult, now: float) -> Tally:
     if result.end.kind in CURED_BY_WAITING and not result.made_progress:
         failing_since = tally.failing_since or now
 
-    remedies = [denial.remedy for denial in result.denials]
-    repeated = [remedy for remedy in remedies if remedy in tally.last_remedies]
+    repeated = denials.repeated(tally.last_denials, result.denials)
     return Tally(
         sessions=tally.sessions if was_turned_away else tally.sessions + 1,
         stalled_in_a_row=stalled_in_a_row,
         cost=tally.cost + (result.cost or 0),
         is_cost_unknown=tally.is_cost_unknown or (result.was_active and result.cost is None),
         failing_since=failing_since,
-        last_remedies=frozenset(remedies),
-        repeated_remedy=repeated[0] if repeated else None,
+        last_denials=result.denials,
+        repeated_denial=repeated[0] if repeated else None,
     )
 
 
@@ -187,8 +185,10 @@ def after_session(
         length = times.span(_TIME_TO_DOUBT_A_FAILURE)
         why = f"{agent_title} has failed to start for {length}. In the last try, {result.end.why}"
         return RunOutcome(RunState.FAILED, why, Status.FAILING)
-    if result.stalled and tally.repeated_remedy:
-        return _denied_again(tally.repeated_remedy, options)
+    if result.stalled and tally.repeated_denial:
+        return RunOutcome(
+            RunState.STUCK, denials.why_stuck(agent_title, tally.repeated_denial), Status.FAILING
+        )
     if tally.stalled_in_a_row >= options.stuck_after:
         return _stuck(result, accepted, tally)
     return None
@@ -241,18 +241,6 @@ def _done(result: SessionResult, options: Options) -> RunOutcome:
     if result.open_items:
         why += f" Its checklist still has {text.plural(result.open_items, 'open item')}."
     return RunOutcome(RunState.DONE, why, Status.DONE)
-
-
-def _denied_again(remedy: str, options: Options) -> RunOutcome:
-    why = (
-        "The agent was denied the same permission in two sessions in a row, and made no progress. "
-        f"It needs {remedy}"
-    )
-    flags = ""
-    if len(options.agents) == 1:
-        stored_arguments = shlex.join(options.client_arguments.get(options.agents[0], []))
-        flags = " ".join(part for part in ("--", stored_arguments, remedy) if part)
-    return RunOutcome(RunState.STUCK, why, Status.FAILING, flags)
 
 
 def _stuck(last: SessionResult, accepted: bool, tally: Tally) -> RunOutcome:

@@ -22,6 +22,7 @@ from tower.core.events import Event
 from tower.core.loop_terms import Levels
 from tower.core.quota import Figure
 from tower.loop import bookkeeping, gate
+from tower.project import denials
 from tower.project.journal import Ending
 
 GRACE = 5
@@ -57,7 +58,7 @@ class SessionTracker:
     def __init__(self, levels: Levels, idle_timeout: float, tick: float, model: str | None = None) -> None:
         self.replies = 0
         self.last_words = ""
-        self.denials: dict[str, events.Denied] = {}  # By remedy.
+        self.denials: dict[str, events.Denied] = {}  # By `denials.key`.
         self.cost: float | None = None
         self.refusal: events.Refused | None = None  # Set if the latest request was refused.
         self.tasks: tuple[events.Task, ...] = ()  # The commands and subagents that are running.
@@ -152,7 +153,7 @@ class SessionTracker:
             case events.Said(words):
                 self.last_words = text.ends(words, _LONGEST_LAST_WORDS)
             case events.Denied() if len(self.denials) < _MOST_DENIALS:
-                self.denials.setdefault(event.remedy, event)
+                self.denials.setdefault(denials.key(event), event)
             case events.Finished():
                 self._result = event
                 if event.cost is not None:

@@ -5,12 +5,12 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import asdict, dataclass, field
 
 from tower.core import times
-from tower.core.json_fields import Json, get_list
-from tower.project import handoff, journal
+from tower.core.events import Denied, Denier
+from tower.core.json_fields import Json
+from tower.project import denials, handoff, journal
 from tower.project.handoff import Signal
 from tower.project.journal import Ending, JournalEntry
 from tower.project.runs import Run, RunState, RunStore
@@ -45,8 +45,10 @@ class Wait:
 @dataclass
 class Denial:
     what: str
-    remedy: str
+    remedy: str  # Empty if no argument for the client would allow it.
     agent: str
+    by: Denier | None = None
+    why: str = ""  # Who denied it, in words.
 
 
 @dataclass
@@ -65,7 +67,7 @@ class Report:
     commits: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     denials: list[Denial] = field(default_factory=list)
-    allow_with: str | None = None  # The client's arguments, with those added that the denials call for.
+    allow_with: str | None = None  # The end of a `tower loop` command that allows what was denied.
     notes: list[str] = field(default_factory=list)
     checklist: list[handoff.Item] = field(default_factory=list)
     questions: str = ""
@@ -82,9 +84,12 @@ def of(store: RunStore, run: Run, now: float) -> Report:
     report = Report(run.project, run.task, store.state(run), notes=run.notes)
 
     last_entry_at = now
+    ended_sessions = []
     for entry in journal.read(store.journal):
         _add_entry(report, entry, last_entry_at)
         last_entry_at = entry.at
+        if isinstance(entry.event, journal.SessionEnded):
+            ended_sessions.append(entry.event)
 
     if report.outcome.is_active or report.outcome is RunState.DONE:
         report.carry_on = None
@@ -99,7 +104,7 @@ def of(store: RunStore, run: Run, now: float) -> Report:
     report.waited_seconds = _total_seconds(report.waits, now)
     report.commits = [commit for session in report.sessions for commit in session.commits]
     report.files = sorted({name for session in report.sessions for name in session.files})
-    report.allow_with = _allow_with(run, report.denials)
+    _add_denials(report, run, ended_sessions)
 
     handoff_text = store.handoff(run.project)
     report.checklist = handoff.checklist(handoff_text)
@@ -160,9 +165,6 @@ def _end_session(report: Report, event: journal.SessionEnded, at: float) -> None
     session.cost_usd = event.cost_usd
     session.files = event.files
     session.commits += event.commits
-    for denied in event.denials:
-        if all(denied.remedy != known.remedy for known in report.denials):
-            report.denials.append(Denial(denied.what, denied.remedy, session.agent))
 
 
 def _close_what_is_open(report: Report, at: float) -> None:
@@ -180,16 +182,21 @@ def _total_seconds(spans: list[Session] | list[Wait], now: float) -> int:
     return round(sum((span.ended_at or now) - span.started_at for span in spans))
 
 
-def _allow_with(run: Run, denials: list[Denial]) -> str | None:
-    """Return the end of a `tower loop` command that allows what was denied, or None if it is allowed now.
+def _add_denials(report: Report, run: Run, sessions: list[journal.SessionEnded]) -> None:
+    """Add each kind of denial once. If the run is stuck on some, the command to carry on allows those."""
+    first_of_each_kind: dict[tuple[str, str], Denied] = {}
+    for session in sessions:
+        for denied in session.denials:
+            first_of_each_kind.setdefault((session.agent, denials.key(denied)), denied)
+    for (agent, _), denied in first_of_each_kind.items():
+        report.denials.append(Denial(denied.what, denied.remedy, agent, denied.by, denials.explain(denied)))
+    remedies = [(denial.agent, denial.remedy) for denial in report.denials]
+    report.allow_with = denials.flags_to_allow(remedies, run.flags)
 
-    New arguments replace the stored ones, so those are given again.
-    """
-    stored = {}
-    for denial in denials:
-        arguments = get_list(run.flags, "client_arguments", denial.agent)
-        stored[denial.agent] = shlex.join(map(str, arguments))
-    missing = [denial.remedy for denial in denials if denial.remedy not in stored[denial.agent]]
-    if not missing:
-        return None
-    return " ".join(part for part in ("--", *stored.values(), *missing) if part)
+    if report.outcome is RunState.STUCK and report.carry_on and sessions[:-1]:
+        *_, before_last, last = sessions
+        repeated = denials.repeated(before_last.denials, last.denials)
+        flags = denials.flags_to_allow([(last.agent, denied.remedy) for denied in repeated], run.flags)
+        has_flags = any(denied.remedy and denied.remedy in report.carry_on for denied in repeated)
+        if flags and not has_flags:  # An earlier Tower stored them with the command.
+            report.carry_on += f" {flags}"

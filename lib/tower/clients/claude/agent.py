@@ -264,6 +264,20 @@ class ClaudeAgent:
             model_was_chosen=self.model is not None,
             env=client_env,
             route=route,
+            rules=self._rules_in_force(session_settings),
+        )
+
+    def _rules_in_force(self, session_settings: Json) -> permissions.RulesInForce:
+        """Return a session's rules. Any deny rule in its settings that is not the user's is Tower's."""
+        layers = self._user_layers()
+        users_deny = settings.rules(layers, "deny")
+        return permissions.RulesInForce(
+            project=self._setup.project,
+            allow=[*self._arguments.allow_rules(), *settings.rules([session_settings, *layers])],
+            users_deny=users_deny,
+            towers_deny=[
+                rule for rule in settings.rules([session_settings], "deny") if rule not in users_deny
+            ],
         )
 
 

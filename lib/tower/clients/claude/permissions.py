@@ -9,6 +9,8 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from tower.clients.claude import settings
 from tower.core.json_fields import Json, get_str
@@ -58,6 +60,15 @@ _LEADING_SHELL_SYNTAX = re.compile(
     re.VERBOSE,
 )
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
+
+
+class RulesInForce(NamedTuple):
+    """The rules of one session, by which its denials are understood."""
+
+    project: str = ""
+    allow: Sequence[str] = ()
+    users_deny: Sequence[str] = ()
+    towers_deny: Sequence[str] = ()
 
 
 def lets_run(command: str, layers: list[Json]) -> bool:

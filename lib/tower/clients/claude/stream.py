@@ -68,11 +68,13 @@ class ClaudeStream:
         model_was_chosen: bool,
         env: Mapping[str, str] | None = None,
         route: ClaudeRoute | None = None,
+        rules: permissions.RulesInForce | None = None,
     ) -> None:
         self._expected_point = expected_point
         self._model_was_chosen = model_was_chosen
         self._env = env or {}
         self._route = route or ClaudeRoute()
+        self._rules = rules or permissions.RulesInForce()
 
         self._model = ""
         self._client_version = ""

@@ -40,9 +40,9 @@ def lines(report: Report, now: float) -> Iterator[Text]:
     yield from _section("Questions for you", _first_rows(_questions(report), _MOST_QUESTION_LINES))
     notes = [text.one_line(note) for note in report.notes]
     yield from _section("Your notes", _last_rows(notes, _MOST_NOTES))
-    yield from _section("Denied", _first_rows(_denials(report), _MOST_DENIALS))
+    yield from _section("Denied", _denial_rows(report))
     if report.carry_on:
-        yield from _section("To carry on", [_row(report.carry_on)])
+        yield from _section("To carry on", [_command_row(report.carry_on)])
 
 
 def _colour(state: RunState) -> str:
@@ -116,11 +116,18 @@ def _questions(report: Report) -> list[str]:
     return report.questions.splitlines()
 
 
-def _denials(report: Report) -> list[str]:
-    rows = [denial.what for denial in report.denials]
+def _denial_rows(report: Report) -> list[Text]:
+    described = [f"{denial.what}  ({denial.why})" if denial.why else denial.what for denial in report.denials]
+    rows = _first_rows(described, _MOST_DENIALS)
     if report.allow_with:
-        rows.append(f"To allow that, end the command with: {report.allow_with}")
+        which = "that" if all(denial.remedy for denial in report.denials) else "what a rule can allow"
+        rows.append(_command_row(f"To allow {which}, end the command with: {report.allow_with}"))
     return rows
+
+
+def _command_row(command: str) -> Text:
+    """Return a row that is never shortened, since it is there to be pasted."""
+    return Text("  " + text.printable(command).replace("\n", " "))
 
 
 def _section(title: str, rows: list[Text]) -> Iterator[Text]:

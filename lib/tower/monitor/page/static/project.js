@@ -63,7 +63,9 @@ function reportCard(project, now) {
 }
 
 function denialLine(denial) {
-  return html("p", {}, denial.what, html("br", {}), html("code", {}, denial.remedy));
+  const why = denial.why ? [html("br", {}), denial.why] : [];
+  const remedy = denial.remedy ? [html("br", {}), html("code", {}, denial.remedy)] : [];
+  return html("p", {}, denial.what, ...why, ...remedy);
 }
 
 function totals(report) {
