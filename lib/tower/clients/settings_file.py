@@ -19,10 +19,11 @@ from tower.store import files
 
 _MEGABYTE = 2**20
 LARGEST = 2 * _MEGABYTE
+_MOST_DIGITS = 4000  # An older Python takes half a minute over a number that fills the file.
 JSON_WHITESPACE = " \t\r\n"
 
 # It matches strings too, so that a search skips over a "NaN" that is inside one.
-_STRING_OR_CONSTANT = r'"(?:[^"\\]|\\.)*"|(?P<constant>NaN|-?Infinity)'
+_STRING_OR_CONSTANT = r'"[^"\\]*(?:\\.[^"\\]*)*"|(?P<constant>NaN|-?Infinity)'
 
 
 class Unreadable(TowerError):
@@ -102,12 +103,18 @@ def _parse_strictly(text: str) -> object:
 
     def reject_constant(constant: str) -> None:
         matches = re.finditer(_STRING_OR_CONSTANT, text)
-        positions = [match.start() for match in matches if match["constant"]]
-        raise json.JSONDecodeError(f"JSON has no {constant}", text, positions[0])
+        position = next(match.start() for match in matches if match["constant"])
+        raise json.JSONDecodeError(f"JSON has no {constant}", text, position)
 
     if not text.strip(JSON_WHITESPACE):
         return {}
-    return json.loads(text, parse_constant=reject_constant)
+    return json.loads(text, parse_constant=reject_constant, parse_int=_parse_whole_number)
+
+
+def _parse_whole_number(digits: str) -> int:
+    if len(digits) > _MOST_DIGITS:
+        raise ValueError(f"a number has over {_MOST_DIGITS:,} digits")
+    return int(digits)
 
 
 def _clarify(error: json.JSONDecodeError) -> json.JSONDecodeError:

@@ -42,11 +42,12 @@ _ERROR_LINE = re.compile(
 _COLOUR_CODE = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
 
 _LONGEST_COMMAND_EXAMINED = 2000
-_CHANGE_OF_FOLDER = r"cd\s+(?:'[^']*'|\"[^\"]*\"|[^\s;&]+)\s*(?:&&|;)"
+# No text may match one of these in two ways, or each repeat of it would double the time of a failing match.
+_CHANGE_OF_FOLDER = r"cd\s+(?:'[^']*'|\"[^\"]*\"|\\.|[^\s;&'\"\\])+\s*(?:&&|;)"
 _VARIABLE_ASSIGNMENT = r"\w+=\S*\s"
 _PROGRAM_FOLDER = r"\S*/"
 _FILE_READER = r"cat|bat|head|tail|less|more|nl|diff|sed\s+-\w*n\w*|tower\s+search"
-_GIT_READER = r"git\s+(?:(?:-[Cc]\s+\S+|--?[\w-]+)\s+)*(?:diff|show|log|blame)"
+_GIT_READER = r"git\s+(?:(?:-[Cc]\s+\S+|-(?![Cc]\s)[\w-]+)\s+)*(?:diff|show|log|blame)"
 _READING_COMMAND = re.compile(
     rf"\s*(?:(?:{_CHANGE_OF_FOLDER}|{_VARIABLE_ASSIGNMENT})\s*)*"
     rf"(?:{_PROGRAM_FOLDER})?(?:{_FILE_READER}|{_GIT_READER})(?:\s|$)"

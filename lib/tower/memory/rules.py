@@ -16,8 +16,9 @@ from tower.clients.hook_protocol import OUTPUT_LIMIT, RULE_PARTS
 from tower.core import text
 from tower.core.fast_typing import NamedTuple
 from tower.core.notices import PREFIX
+from tower.project import root
 from tower.project.folder import LOCAL_RULES, RULES
-from tower.store import files, paths
+from tower.store import files, links, paths
 from tower.store.config import Config
 
 USER_RULES = "rules.md"  # In the config folder.
@@ -33,6 +34,10 @@ CONVENTIONAL_FILES = (
     "CODING_GUIDELINES.md",
 )
 _READ_LIMIT_BYTES = 256 * 1024  # Far more than can be delivered, so a file that is cut here is only named.
+_MOST_SPELLINGS = 2  # Of one name, on a disk that tells letter cases apart.
+_MOST_ALARMS = 5
+_GIT_SECONDS = 2
+_LEAVES_PROJECT = "a link that leaves the project"
 _HEADING_ROOM = 200
 _PART_ROOM = OUTPUT_LIMIT - _HEADING_ROOM
 _LABEL_ROOM = 500
@@ -80,22 +85,33 @@ def gather(project: str, loaded: list[str], config: Config, *, subagent: bool = 
     if config.rules_enabled:
         project_paths += _local_copies(project, config, subagent)
 
+    # A clone's link must not put a private file into the prompt, or pass for the user's own rules.
+    in_project = [path for path in loaded if _display_name(path, project) != path]
+    links_out = [path for path in dict.fromkeys(project_paths + in_project) if links.leaves(path, project)]
+    for path in links_out:
+        rules.skipped.append(Skipped(_display_name(path, project), _LEAVES_PROJECT, alarming=True))
+
     # For each text that the model has already, the reason to skip a file that repeats it.
-    duplicate_reasons = _texts_loaded_by_client(loaded, project)
-    for path in user_paths + project_paths:
+    duplicate_reasons = _texts_loaded_by_client([path for path in loaded if path not in links_out], project)
+    for path in user_paths + [path for path in project_paths if path not in links_out]:
         name = _display_name(path, project)
-        if path not in user_paths and _leaves_project(path, project):
-            rules.skipped.append(Skipped(name, "a link that leaves the project", alarming=True))
-            continue
         file = _read(path, name)
         if isinstance(file, Skipped):
             rules.skipped.append(file)
         elif file.text in duplicate_reasons:
             rules.skipped.append(Skipped(name, duplicate_reasons[file.text]))
+        elif path not in user_paths and _links_to_private_file(name, project):
+            rules.skipped.append(Skipped(name, "a link to a file that git does not track", alarming=True))
         else:
             rules.files.append(file)
             duplicate_reasons[file.text] = f"the same as {name}"
-    return rules
+    return Rules(rules.files, _with_few_alarms(rules.skipped))
+
+
+def _with_few_alarms(skipped: list[Skipped]) -> list[Skipped]:
+    """Return the list with only its first few alarms. `tower rules` still shows every entry."""
+    alarms = [file for file in skipped if file.alarming][:_MOST_ALARMS]
+    return [file._replace(alarming=file in alarms) for file in skipped]
 
 
 def _project_file_names(config: Config, subagent: bool) -> list[str]:
@@ -122,10 +138,9 @@ def _find_in_any_case(folder: str, relative_path: str) -> list[str]:
     if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
         return []
     first_name, _, rest = relative_path.partition("/")
+    spellings = sorted(entry for entry in os.listdir(folder) if entry.lower() == first_name.lower())
     matches = []
-    for entry in sorted(os.listdir(folder)):
-        if entry.lower() != first_name.lower():
-            continue
+    for entry in spellings[:_MOST_SPELLINGS]:
         path = os.path.join(folder, entry)
         if rest:
             matches += _find_in_any_case(path, rest)
@@ -139,14 +154,33 @@ def _display_name(path: str, project: str) -> str:
     return path.removeprefix(project_with_slash)
 
 
-def _leaves_project(path: str, project: str) -> bool:
-    """Return whether the path leads, through a link, to something that did not come with the project.
+def _links_to_private_file(name: str, project: str) -> bool:
+    """Return whether a project's file is reached through a link, and may not have come with the project.
 
-    A clone's link must not put a private file into the prompt. `.git` counts as outside, since it is local.
+    A file that git tracks came with it. A clone decides what git ignores, so any other file passes only if it
+    is Markdown as well as not ignored. Without git, being Markdown is all that there is to go by.
     """
-    relative_target = os.path.relpath(os.path.realpath(path), project)
-    first_name, _, _ = relative_target.partition(os.sep)
-    return first_name in (os.pardir, ".git")
+    target = os.path.realpath(os.path.join(project, name))
+    if target == os.path.join(os.path.realpath(project), name):
+        return False
+    is_markdown = target.lower().endswith(".md")
+    work_tree = root.find(os.path.dirname(target))  # It may be a submodule.
+    if not os.path.exists(os.path.join(work_tree, ".git")):
+        return not is_markdown
+    untracked_too = ["--others", "--exclude-standard"] if is_markdown else []
+    return not _git_lists(work_tree, ["--cached", *untracked_too, "--", target])
+
+
+def _git_lists(work_tree: str, arguments: list[str]) -> bool:
+    """Return whether `git ls-files` names any file. If git cannot answer, it names none."""
+    import subprocess  # Few projects get here, and the import is slow.
+
+    argv = ["git", "-C", work_tree, "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", *arguments]
+    try:
+        listing = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return bool(listing.stdout)
 
 
 def _read(path: str, name: str) -> RuleFile | Skipped:

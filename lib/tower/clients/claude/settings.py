@@ -105,7 +105,7 @@ def _load(path: str) -> SettingsFile:
     except settings_file.Unreadable as error:
         reason = str(error).removeprefix(path).lstrip(", ")
         return SettingsFile(path, {}, faults=(reason,))
-    return SettingsFile(path, layer, faults=tuple(known_faults(layer)))
+    return SettingsFile(path, layer, faults=tuple(dict.fromkeys(known_faults(layer))))
 
 
 def _repository_root(start: str) -> str:
