@@ -135,3 +135,13 @@ def test_a_section_with_a_huge_name_is_refused_before_the_name_is_repeated_for_e
     (problem,) = project_config(scratch, {"x" * 100_000: {"a": 1, "b": 1}}).problems
 
     assert problem.endswith("has a key of over 200 characters")
+
+
+@pytest.mark.parametrize(
+    ("text", "slip"),
+    [('{"version": 1,}', "trailing comma"), ("// Mine\n{}", "comments"), ("```json\n{}\n```", "code fence")],
+)
+def test_a_usual_slip_in_a_file_is_named(scratch, text, slip):
+    (problem,) = project_config(scratch, text).problems
+
+    assert problem.endswith(slip)

@@ -79,8 +79,9 @@ def parse(raw: bytes | None, path: str) -> Contents:
         text = raw.removeprefix(encoding.bom).decode(encoding.codec, encoding.error_handler)
         settings = _parse_strictly(text)
     except json.JSONDecodeError as error:
-        clearer = _clarify(error)
-        raise Unreadable(f"{path}, line {clearer.lineno}, column {clearer.colno}: {clearer.msg}") from error
+        from tower.store import json_errors
+
+        raise Unreadable(json_errors.describe(error, path)) from error
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"{path} cannot be read: {error}") from error
     if not isinstance(settings, dict):
@@ -115,19 +116,3 @@ def _parse_whole_number(digits: str) -> int:
     if len(digits) > _MOST_DIGITS:
         raise ValueError(f"a number has over {_MOST_DIGITS:,} digits")
     return int(digits)
-
-
-def _clarify(error: json.JSONDecodeError) -> json.JSONDecodeError:
-    """Return an error that names one of the usual slips, if that is what the parser tripped on."""
-    before = error.doc[: error.pos].rstrip()
-    rest = error.doc[error.pos :]
-    if rest.startswith(("//", "/*", "#")):
-        return json.JSONDecodeError("JSON allows no comments", error.doc, error.pos)
-    if rest.startswith("```"):
-        return json.JSONDecodeError("JSON allows no Markdown code fence", error.doc, error.pos)
-    # Some versions of Python point at the bracket after the comma, and others at the comma.
-    if before.endswith(",") and rest.startswith(("}", "]")):
-        return json.JSONDecodeError("JSON allows no trailing comma", error.doc, len(before) - 1)
-    if re.match(r",\s*[]}]", rest):
-        return json.JSONDecodeError("JSON allows no trailing comma", error.doc, error.pos)
-    return error

@@ -449,7 +449,9 @@ def _read(path: str) -> Json:
         text = files.decode(raw)
         document = json.loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
-        raise TowerError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}") from error
+        from tower.store import json_errors
+
+        raise TowerError(json_errors.describe(error, path)) from error
     except (OSError, ValueError, RecursionError) as error:
         raise TowerError(f"{path} cannot be read: {error}") from error
     if not isinstance(document, dict):
