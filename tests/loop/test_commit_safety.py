@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.repositories import CONFLICT, add_submodule, diverge, hook, shell
 from tests.support.scratch import eventually
-from tower.loop.commit import MESSAGE_FILE, Committer, LeftOut
+from tower.loop.commit import Committer, LeftOut
 from tower.loop.repository import Repository
 from tower.project import folder
 
@@ -326,14 +326,14 @@ def test_a_commit_is_listed_even_if_git_is_ended_in_a_later_hook(scratch, night)
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_agent_words_the_message(scratch, night, encoding):
-    scratch.write(MESSAGE_FILE, "feat: café $(x)\r\n\r\n#12 is why.\r\n".encode(encoding))
+    scratch.write(folder.COMMIT_MESSAGE, "feat: café $(x)\r\n\r\n#12 is why.\r\n".encode(encoding))
     night.work("echo two > app.py")
     assert night.message() == "feat: café $(x)\n\n#12 is why."
 
 
 def test_a_message_is_kept_until_its_commit_and_used_once(scratch, night):
     hook(scratch, "commit-msg", "rm $0; exit 1")
-    night.work(f"echo two > app.py; echo 'feat: two' > {MESSAGE_FILE}")
+    night.work(f"echo two > app.py; echo 'feat: two' > {folder.COMMIT_MESSAGE}")
     night.work("true")
     night.work("echo three > app.py")
     assert scratch.git("log", "-2", "--format=%s").splitlines() == ["Fallback", "feat: two"]
@@ -344,12 +344,12 @@ def test_a_message_is_kept_until_its_commit_and_used_once(scratch, night):
     ["echo > $M", "ln -s ../app.py $M", "mkdir $M", "echo Old > $M; git add -f $M; git commit -qm M"],
 )
 def test_a_message_that_is_empty_a_link_or_gits_own_is_not_used(night, script):
-    night.work(f"M={MESSAGE_FILE}; {script}; echo two > app.py")
+    night.work(f"M={folder.COMMIT_MESSAGE}; {script}; echo two > app.py")
     assert night.message() == "Fallback"
 
 
 def test_a_huge_message_is_cut(scratch, night):
-    scratch.write(MESSAGE_FILE, "Subject\n\n" + "x" * 10**6)
+    scratch.write(folder.COMMIT_MESSAGE, "Subject\n\n" + "x" * 10**6)
     night.work("echo two > app.py")
     assert len(night.message()) == 16 * 1024
 

@@ -27,7 +27,6 @@ from tower.loop.repository import ROOT, Repository, Snapshot, some_of
 from tower.project import folder
 from tower.store import files
 
-MESSAGE_FILE = f"{folder.NAME}/commit-message"
 _LONGEST_MESSAGE = 16 * 1024
 _LONGEST_SUBJECT = 60
 # A clean-up that saw only the copy of the index would delete what the user has staged.
@@ -152,7 +151,7 @@ class Committer:
         before = self._ownership.begin_turn()
         try:
             names = self._committable(before)
-            result.unfinished = self._repository.unfinished_operation(also_changed=names)
+            result.unfinished = self._repository.unfinished_operation(also_changed=names, now=before)
             if result.unfinished:
                 return False
             if names:
@@ -281,17 +280,17 @@ class Committer:
     def _message(self) -> str:
         """Return the message that the agent wrote, which is empty if it wrote none."""
         try:
-            raw = folder.read(self._repository.project, MESSAGE_FILE, _LONGEST_MESSAGE)
+            raw = folder.read(self._repository.project, folder.COMMIT_MESSAGE, _LONGEST_MESSAGE)
         except PermissionError:
             return ""
-        if raw is None or self._repository.is_as_git_has_it(MESSAGE_FILE):
+        if raw is None or self._repository.is_as_git_has_it(folder.COMMIT_MESSAGE):
             return ""
         return text.printable(files.decode(raw)).strip()
 
     def _forget_message(self) -> None:
         if self._message():
             with suppress(OSError):
-                os.unlink(os.path.join(self._repository.project, MESSAGE_FILE))
+                os.unlink(os.path.join(self._repository.project, folder.COMMIT_MESSAGE))
 
 
 def _is_gitlink(difference: _Difference) -> bool:

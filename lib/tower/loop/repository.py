@@ -193,12 +193,15 @@ class Repository:
 
     # Work that is half done
 
-    def unfinished_operation(self, also_changed: Iterable[str] = ()) -> str | None:
+    def unfinished_operation(
+        self, also_changed: Iterable[str] = (), now: Snapshot | None = None
+    ) -> str | None:
         """Return what stands in the way of a commit or a DONE, such as `a merge is unfinished`.
 
         Conflict markers are looked for in the files that `changes_since` has listed, and in `also_changed`.
+        `now` is a snapshot that has just been taken, which saves taking another.
         """
-        now = self.snapshot()
+        now = now or self.snapshot()
         checkouts = {prefix: state for prefix, state in now.checkouts.items() if not state.is_ignored}
         for prefix, state in checkouts.items():
             if operation := state.checkout.operation():
