@@ -61,12 +61,13 @@ def test_with_a_full_pipe_the_pause_level_and_term_still_hold(loop, scratch, ful
     assert loop.endings() == ["quota"]
 
 
-def test_with_a_paused_terminal_the_pause_level_and_term_still_hold(loop, scratch):
+def test_with_a_paused_terminal_the_pause_level_and_term_still_hold(loop, scratch, monkeypatch):
     FakeClaude(scratch, deaf_at_the_pause_level())
     keyboard, terminal = os.openpty()
     scratch.stack.callback(os.close, keyboard)
     scratch.stack.callback(os.close, terminal)
-    process = scratch.start(*loop.argv("Work"), stdout=terminal, stderr=terminal, env={"TERM": "xterm"})
+    monkeypatch.setenv("TERM", "xterm")
+    process = scratch.start(*loop.argv("Work"), stdout=terminal, stderr=terminal)
     loop.wait_for("session_started")
 
     os.write(keyboard, b"\x13")  # Ctrl-S.

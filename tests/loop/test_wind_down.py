@@ -1,6 +1,7 @@
 """The request to end: how it reaches the model, and what follows from it."""
 
 import itertools
+import json
 import time
 
 import pytest
@@ -107,8 +108,8 @@ def test_a_waiting_model_is_woken_before_the_deadline_and_not_in_the_users_name(
     assert "the run's time is nearly up" in api.of("main")[2].news
     assert loop.endings() == ["deadline"]
     assert loop.handoff() == "More to do\n"
-    hits = scratch.tower("search", "--project", "--json", "run's time is nearly up").stdout
-    assert '"kind": "prompt"' not in hits
+    hits = json.loads(scratch.tower("search", "--project", "--json", "nearly").stdout)
+    assert [hit["kind"] for hit in hits] == ["notice"]
 
 
 def test_the_deadline_stays_hard_for_a_model_that_does_not_end(loop, scratch):
@@ -132,7 +133,7 @@ def test_a_done_stands_if_the_model_then_only_adds_to_its_handoff_and_is_cut(loo
 
 
 def test_a_whole_night_with_a_real_agent_ends_done(loop, claude, scratch):
-    reset = NearReset(seconds=20)
+    reset = NearReset(seconds=10)
     first_refused_at = []
 
     def after_the_reset(request):

@@ -44,7 +44,7 @@ def in_background(command, description):
 
 def subagent(prompt, **fields):
     """Return a call that starts a subagent, which follows the script that is named `prompt`."""
-    return Tool("Agent", {"description": f"Subagent {prompt}", "prompt": prompt, **fields})
+    return Tool("Agent", {"description": "A subagent", "prompt": prompt, **fields})
 
 
 def handing_off(handoff, signal, *tools, **fields):
