@@ -14,12 +14,14 @@ from rich.text import Text
 from tower.cli import loop_values as values
 from tower.cli import report, terminal
 from tower.clients import agent, wiring
+from tower.core import pathspecs
 from tower.loop import start
 from tower.loop.host import Host
 from tower.loop.options import LoopRequest
 from tower.loop.views import live
 from tower.loop.views import report as report_view
-from tower.project import root
+from tower.project import locate, root
+from tower.project.runs import RunStore
 from tower.store import files
 
 _LONGEST_TASK = 2**18
@@ -59,6 +61,10 @@ class _CommandWithClientArguments(click.Command):
 @click.option("--recheck", is_flag=True, help="Forget stored limits, after a change of plan.")
 @click.option("--check", metavar="CMD", help="Accept DONE only if this passes. The agent may run it too.")
 @click.option("--commit/--no-commit", default=None, help="Commit after each session.")
+@click.option("--worktree", is_flag=True, default=None, help="Work on a new branch, away from your checkout.")
+@click.option("--setup", metavar="CMD", help="Run this once, before the first session.")
+@click.option("--protect", metavar="GLOB", multiple=True, help="Undo the agent's changes to these files.")
+@click.option("--here", is_flag=True, help="Work in this folder, and not in the project's root.")
 @click.option("--agent", "agents", type=values.AGENTS, help="Use these, in order of preference. [claude]")
 @click.option("--agent-args", metavar="NAME=ARGS", multiple=True, help="Give these to one agent's client.")
 @click.option("--pause-at", type=values.PERCENT, help="Pause at this use of the 5-hour window. [95]")
@@ -83,6 +89,8 @@ def command(
     new: bool,
     recheck: bool,
     allow_billing: bool,
+    protect: tuple[str, ...],
+    here: bool,
     **flags: object,
 ) -> None:
     """Work on TASK through the night, and wait out each reset.
@@ -100,8 +108,19 @@ def command(
       tower loop --task-file plan.md --commit -- --allowedTools 'Bash(make:*)'
       tower loop --note "Use PostgreSQL"
     """
+    if flags["worktree"] and flags["commit"] is False:
+        raise click.UsageError("--worktree always commits, so it cannot go with --no-commit.")
+    started_in = os.path.realpath(os.getcwd())
+    folder = os.path.relpath(started_in, root.find(started_in)) if here else os.curdir
+    if here:
+        flags["here"] = folder
+    if protect:
+        flags["protect"] = [pathspecs.from_folder(written, folder) for written in protect]
+    located = locate.locate(started_in)
     request = LoopRequest(
-        project=root.find(os.getcwd()),
+        project=located.project,
+        store=locate.follow_move(located),
+        started_in=started_in if root.find(started_in) == located.project else "",
         task=_read_task(task, task_file),
         flags={name: value for name, value in flags.items() if value is not None},
         client_arguments=ctx.meta.get("client_arguments"),
@@ -122,7 +141,8 @@ def play(request: LoopRequest) -> int:
     try:
         with host.unattended():
             end = start.run(request, view.show, host)
-        last_lines = [Text(), *report_view.lines(report.load(request.project, end), time.time())]
+        run_report = report.load(request.store or RunStore.of(request.project), request.project, end)
+        last_lines = [Text(), *report_view.lines(run_report, time.time())]
     finally:
         view.close(last_lines, _SECONDS_TO_PRINT_AFTER_A_SIGNAL if host.interrupted else _SECONDS_TO_PRINT)
     return end.status

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from dataclasses import replace
 
 import click
 
@@ -12,7 +13,7 @@ from tower.cli import terminal
 from tower.core.errors import TowerError
 from tower.loop.outcome import RunOutcome
 from tower.loop.views import report as report_view
-from tower.project import report, root, runs
+from tower.project import locate, report, runs
 
 
 @click.command("report")
@@ -25,7 +26,8 @@ def command(as_json: bool) -> None:
       tower report
       tower report --json
     """
-    run_report = load(root.find(os.getcwd()))
+    project, store = locate.locate(os.getcwd())
+    run_report = load(store, project)
     if as_json:
         click.echo(json.dumps(run_report.document(), indent=2))
         return
@@ -34,13 +36,12 @@ def command(as_json: bool) -> None:
         console.print(line, soft_wrap=True)  # A command has to survive being copied.
 
 
-def load(project: str, end: RunOutcome | None = None) -> report.Report:
+def load(store: runs.RunStore, project: str, end: RunOutcome | None = None) -> report.Report:
     """Return the project's report. The loop gives its own `end`, which a full disk may have kept off it."""
-    store = runs.RunStore.of(project)
     run = store.load()
     if run is None:
         raise TowerError(f"no loop has run in {project}", hint='tower loop "Make the tests pass"')
-    run_report = report.of(store, run, time.time())
+    run_report = report.of(store, replace(run, project=project), time.time())
     if end:
         run_report.outcome = end.state
         run_report.why = end.why

@@ -7,7 +7,7 @@ import os
 import click
 
 from tower.core.errors import TowerError
-from tower.project import root, runs
+from tower.project import locate, runs
 from tower.store import files
 
 
@@ -19,8 +19,7 @@ def command() -> None:
     Example:
       tower stop
     """
-    project = root.find(os.getcwd())
-    store = runs.RunStore.of(project)
+    project, store = locate.locate(os.getcwd())
     if not store.is_running():
         raise TowerError(f"no loop is running in {project}", hint="`tower projects` lists the others")
     run = store.load()

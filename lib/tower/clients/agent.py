@@ -13,7 +13,7 @@ from __future__ import annotations
 import importlib
 import shutil
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -29,10 +29,13 @@ from tower.core.quota import Account, Reading
 class Setup:
     """What an agent is told about a run."""
 
-    project: str
+    project: str  # The folder in which the client runs.
     arguments: list[str]  # The user's own arguments for the client. They override Tower's.
     check: str | None  # A command that the model must be allowed to run.
     private: str  # A folder in which the agent may write files for its client.
+    root: str = ""  # The project's root, which has `.tower/`. Under --here it is above `project`.
+    protected_pathspecs: Sequence[str] = ()  # The loop undoes changes to these, whatever the agent does.
+    protected_files: Sequence[str] = ()  # Those that they match now, from the root.
 
 
 class Reader(Protocol):
@@ -60,7 +63,10 @@ class Launch:
 
 
 class Agent(Protocol):
-    """A client, with a model, as the loop drives it."""
+    """A client, with a model, as the loop drives it.
+
+    It may also have `may_run`: words for the loop's first lines, on the commands that the model may run.
+    """
 
     name: str  # As in `--agent NAME`.
     title: str  # As in messages.

@@ -53,3 +53,13 @@ def parse(written: str, project: str) -> Pathspec:
     if pattern == ".":
         return Pathspec(frozenset(magic), "")
     return Pathspec(frozenset(magic), f"{pattern}/" if written.endswith("/") else pattern)
+
+
+def from_folder(written: str, folder: str) -> str:
+    """Return a pathspec that was given in a folder of the project, as it has to be written at the root."""
+    parts = _SYNTAX.fullmatch(written)
+    assert parts is not None  # Every part is optional.
+    is_from_top = "top" in (parts["long"] or "").split(",") or "/" in (parts["short"] or "")
+    if is_from_top or folder == os.curdir or not parts["pattern"]:
+        return written
+    return written[: parts.start("pattern")] + os.path.join(folder, parts["pattern"])

@@ -1,4 +1,4 @@
-"""Telling whether a tool call touches only `.tower/`.
+"""Telling from a tool call whether it touches only `.tower/`, and whether it writes the signal.
 
 A model that has given its signal often adds a line to its handoff. That is no change of mind, so the signal
 stands even if the session is then cut off. A call that is not plainly of this kind counts as work: to drop a
@@ -8,6 +8,7 @@ signal costs one more session, and to believe a false DONE costs the task.
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from pathlib import PurePosixPath
 
@@ -16,6 +17,16 @@ from tower.project import folder
 
 _LONGEST_COMMAND = 100_000
 _STEP_SEPARATORS = set(";&|()\n")
+_GIT_COMMANDS_THAT_WRITE_FILES = (
+    "restore",
+    "checkout",
+    "switch",
+    "reset",
+    "stash",
+    "merge",
+    "rebase",
+    "pull",
+)
 _PROGRAMS_THAT_OPEN_NO_FILE = ("echo", "printf", "date", "true", "pwd")
 _PROGRAMS_THAT_TAKE_FILES = ("cat", "tee", "touch", "mkdir", "ls", "head", "tail", "wc", "rm", "cp", "mv")
 
@@ -29,6 +40,19 @@ def is_bookkeeping(call: events.Called) -> bool:
         return _touches_only_tower(_without_here_documents(call.command))
     except ValueError:  # A quotation is not closed.
         return False
+
+
+def writes_signal(call: events.Called, so_far: bool) -> bool:
+    """Return whether the model, and not git, last wrote the signal, once this call has run."""
+    if call.tool != "Read" and any(path.endswith(folder.SIGNAL) for path in call.paths):
+        return True
+    for step in re.split(r"[;&|\n]", call.command[:_LONGEST_COMMAND]):
+        words = step.split()
+        if "git" in words and not set(words).isdisjoint(_GIT_COMMANDS_THAT_WRITE_FILES):
+            so_far = False
+        elif "signal" in step and (">" in step or "tee" in words):
+            so_far = True
+    return so_far
 
 
 def _touches_only_tower(command: str) -> bool:

@@ -1,54 +1,53 @@
-"""The commands that the loop runs for the user: the commit and the check."""
+"""The commands that the loop runs for the user: the set-up, the commit and the check."""
 
 from __future__ import annotations
 
 import os
 import secrets
-import shlex
 import signal
-import textwrap
 from collections.abc import Callable
 
-from tower.core import text, times
+from tower.core import times
 from tower.core.loop_terms import SESSION_VARIABLE
+from tower.loop.commit import CommitResult, Committer, default_message
 from tower.loop.context import LoopContext
 from tower.loop.outcome import RunOutcome
 from tower.project import journal
 from tower.project.runs import Run
 
 _LONGEST_OUTPUT = 4000
-_LONGEST_SUBJECT = 60
 _SECONDS_TO_COMMIT_AFTER_THE_END = 10
-_STAGE_LISTED_FILES = "git --literal-pathspecs add --all --pathspec-from-file=- --pathspec-file-nul"
 
 
-def commit(context: LoopContext, run: Run, agent_title: str) -> str | None:
-    """Commit all that has changed, through git's hooks. Return the end of git's output if that fails."""
-    status = context.repository.status()
-    if not status:
-        return None
-    subject = textwrap.shorten(text.one_line(run.task, 1000), _LONGEST_SUBJECT, placeholder="...")
-    message = f"Session {run.sessions}: {subject}\n\nWritten by {agent_title} under `tower loop`."
-    script = f"git diff --cached --quiet || git commit --quiet -m {shlex.quote(message)}"
-    unstaged = [name for name, letters in status.items() if letters.in_work_tree != " "]
-    if unstaged:
-        script = f"{_STAGE_LISTED_FILES} && {{ {script}; }}"
+def set_up(context: LoopContext) -> str | None:
+    """Run --setup. Return the end of its output if it fails."""
+    context.log(journal.SetupStarted(context.options.setup))
+    return _run_script(context, context.options.setup, context.hard_stop)
 
-    head_before = context.repository.head()
+
+def commit(context: LoopContext, committer: Committer, run: Run, agent_title: str) -> CommitResult:
+    """Commit the agent's work, through git's hooks."""
     give_up_at = max(context.deadline.at, context.host.now()) + _SECONDS_TO_COMMIT_AFTER_THE_END
 
     def reason_to_stop() -> RunOutcome | None:
         """The work of a session that the deadline cut off is still committed, if that is quick."""
         return context.hard_stop() if context.host.now() >= give_up_at else context.interruption()
 
-    failure = _run_script(context, script, reason_to_stop, stdin="\0".join(unstaged))
-    context.log(journal.Committed(context.repository.commits_since(head_before), failure))
-    return failure
+    def run_script(script: str, stdin: str) -> str | None:
+        return _run_script(context, script, reason_to_stop, stdin)
+
+    with context.workspace.protecting(run.sessions):
+        result = committer.commit(default_message(run.task, run.sessions, agent_title), run_script)
+    context.log(journal.Committed(result.commits, result.failure))
+    for remark in result.remarks():
+        context.log(journal.Caution(remark))
+    return result
 
 
-def check(context: LoopContext) -> str | None:
+def check(context: LoopContext, session: int) -> str | None:
     """Run --check. Return the end of its output if it fails."""
-    failure = _run_script(context, context.options.check, context.hard_stop)
+    with context.workspace.agents_turn(session):
+        failure = _run_script(context, context.options.check, context.hard_stop)
     context.log(journal.Checked(passed=failure is None, failure=failure))
     return failure
 
@@ -65,7 +64,7 @@ def _run_script(
     began = host.tick()
     why_stopped = ""
     with host.start(argv, env, context.folder, context.store.processes) as child:
-        child.write(os.fsencode(stdin))
+        child.write(stdin.encode("utf-8", "replace"))
         child.close_input()
         for _ in child.lines():
             if end := reason_to_stop():

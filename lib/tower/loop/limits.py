@@ -17,13 +17,17 @@ from tower.store import locks, paths, refusals, state
 
 
 class AgentLimits:
-    def __init__(self, agents: list[Agent]) -> None:
-        self._accounts = {agent.name: account for agent in agents if (account := agent.account())}
+    def __init__(self) -> None:
+        self._accounts: dict[str, Account] = {}
         self._readings: dict[Account, dict[str, Reading]] = defaultdict(dict)
         self._default_models: dict[Account, str] = {}
         self._faults_in_a_row: Counter[str] = Counter()
         self._retry_at: dict[str, float] = {}
         self._rechecked_at = 0.0
+
+    def add_agent(self, agent: Agent) -> None:
+        if account := agent.account():
+            self._accounts[agent.name] = account
 
     def has_quota(self, agent: Agent) -> bool:
         """Return whether the agent uses a subscription. One that is billed has no windows."""

@@ -16,7 +16,7 @@ from tower.core import text, times
 from tower.core.errors import Status, TowerError
 from tower.core.json_fields import Json, get_object
 from tower.core.loop_terms import Levels
-from tower.project.runs import Run, RunState
+from tower.project.runs import Run, RunState, RunStore
 from tower.store.config import Config
 
 OFF = "off"
@@ -41,6 +41,8 @@ class LoopRequest:
     new: bool = False
     recheck: bool = False
     allow_billing: bool = False
+    started_in: str = ""  # The folder in which the command was given.
+    store: RunStore | None = None  # Where the run is kept, if not in the project's usual store.
 
 
 class RunPlan(NamedTuple):
@@ -69,6 +71,9 @@ def _resume(request: LoopRequest, run: Run) -> Run:
             hint="carry on with `tower loop`, or replace it with --new",
             status=Status.USAGE,
         )
+    if request.flags.get("worktree") and run.worktree is None:
+        message = "the unfinished run works in your checkout, and cannot move to a worktree"
+        raise TowerError(message, hint="tower loop --new --worktree", status=Status.USAGE)
     last_note = run.notes[-1] if run.notes else None
     new_notes = [note for note in request.notes if note != last_note]  # A command may be typed twice.
     return replace(run, flags=_merge_flags(request, run.flags), notes=[*run.notes, *new_notes])
@@ -121,6 +126,10 @@ class Options:
     client_arguments: dict[str, list[str]] = field(default_factory=dict)  # By agent.
     check: str = ""
     commit: bool = False
+    worktree: bool = False
+    setup: str = ""
+    protect: list[str] = field(default_factory=list)  # Pathspecs, from the project's root.
+    here: str = ""  # The folder to work in, from the project's root.
     reset_margin: float = 60
     max_wait: float = 6 * times.HOUR
     max_sessions: int | None = None
@@ -143,6 +152,9 @@ class Options:
         }
         from_flags = {option.name: flags[option.name] for option in fields(cls) if option.name in flags}
         in_force: Json = {**from_settings, **from_flags, "allow_billing": allow_billing}
+        in_force["protect"] = list(dict.fromkeys([*config.loop_protect, *flags.get("protect", [])]))
+        if flags.get("worktree"):
+            in_force["commit"] = True
         return cls(**in_force)
 
     @property

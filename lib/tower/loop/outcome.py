@@ -62,6 +62,10 @@ class SessionResult:
     denials: tuple[events.Denied, ...] = ()
     cost: float | None = None
     open_items: int = 0
+    changed_protected_files: bool = False
+    changed_tests: tuple[
+        str, ...
+    ] = ()  # Those that were there before the run, and files that the check names.
 
     @property
     def stalled(self) -> bool:
@@ -222,6 +226,16 @@ def interrupted(by: signal.Signals) -> RunOutcome:
     return RunOutcome(RunState.STOPPED, f"The loop got {by.name}.", 128 + by)
 
 
+def project_gone(folder: str) -> RunOutcome:
+    why = f"{folder} was moved or deleted. If it was moved, run `tower loop` in its new place."
+    return RunOutcome(RunState.STOPPED, why, Status.FAILING)
+
+
+def setup_failed(output: str) -> RunOutcome:
+    why = f"--setup failed, so no session was started. Its output ends: {text.one_line(output, 600)}"
+    return RunOutcome(RunState.FAILED, why, Status.FAILING)
+
+
 def deadline_reached(deadline: Deadline) -> RunOutcome:
     return _capped(f"The run reached {deadline.flag}.")
 
@@ -249,7 +263,7 @@ def _stuck(last: SessionResult, accepted: bool, tally: Tally) -> RunOutcome:
     if last.end.kind in (Ending.CRASH, Ending.IDLE):
         return RunOutcome(RunState.FAILED, f"{why} In the last, {last.end.why}", Status.FAILING)
     if not accepted:
-        why += " The check or the commit still fails."
+        why += " The check or the commit still fails, or the DONE did not stand."
     why += f" Read {folder.HANDOFF}, and give the agent a hint with `tower loop --note '...'`."
     return RunOutcome(RunState.STUCK, why, Status.FAILING)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import os
+import shlex
 from importlib import resources
 from string import Template
 from typing import NamedTuple
@@ -40,7 +41,15 @@ def compose(run: Run, agent: Agent, options: Options, situation: Situation, key:
     if options.check:
         paragraphs.append(f"DONE stands only if this command passes: {options.check}")
     if options.commit:
-        paragraphs.append("The supervisor records your changes in git after each session.")
+        paragraphs.append(
+            "The supervisor commits your changes after each session. Write the message, in this repository's "
+            f"own style, to {os.path.join(situation.project, folder.COMMIT_MESSAGE)}."
+        )
+    if options.protect:
+        paragraphs.append(
+            f"The user protects the files that match these git pathspecs: {shlex.join(options.protect)}. "
+            "Any change to them is undone and reported. If one has to change, say so under `## Blocked`."
+        )
     paragraphs += _rules(situation.project, agent)
     if situation.last_commits:
         commits = [text.one_line(commit) for commit in situation.last_commits]

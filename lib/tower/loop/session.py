@@ -5,27 +5,36 @@ from __future__ import annotations
 import secrets
 
 from tower.clients.agent import Agent
-from tower.loop import prompt
+from tower.loop import preflight, prompt
 from tower.loop.context import LoopContext
 from tower.loop.git import GitFailed
-from tower.loop.outcome import SessionResult
+from tower.loop.outcome import RunOutcome, SessionResult
+from tower.loop.protection import Undone
 from tower.loop.repository import Changes, Snapshot
 from tower.loop.supervised_client import SupervisedClient
-from tower.project import handoff, journal
+from tower.project import handoff, journal, locate
 from tower.project.handoff import ItemState
 from tower.project.journal import Ending
 from tower.project.runs import Run
 
 _MAY_TEAR_A_WRITE = (Ending.CRASH, Ending.CUT, Ending.IDLE)
 _NO_CHANGES = Changes(files=[], commits=[])
-_COMMITS_IN_PROMPT = 5
 _MOST_FILES_IN_HANDOFF = 40
 _MOST_FILES_IN_JOURNAL = 1000
+
+
+class ProjectGone(Exception):
+    """The project was moved or deleted during the session, so there is nothing to take stock of."""
+
+    def __init__(self, outcome: RunOutcome) -> None:
+        super().__init__(outcome.why)
+        self.outcome = outcome
 
 
 def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -> SessionResult:
     """Run session number `record.sessions`, which may cost `budget` dollars, and return what came of it."""
     handoffs = context.handoffs
+    locate.leave_mark(record)
     files_before = _take_snapshot(context)
     situation = prompt.Situation(
         project=context.project,
@@ -38,17 +47,22 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
 
     context.log(journal.SessionStarted(record.sessions, agent.name))
     client = SupervisedClient(context, agent, key, budget)
-    end = client.run(prompt.compose(record, agent, context.options, situation, key))
     tracker = client.tracker
+    with context.workspace.agents_turn(record.sessions) as undone:
+        end = client.run(prompt.compose(record, agent, context.options, situation, key))
+        if gone := context.project_gone():
+            raise ProjectGone(gone)
+        client.bring_stray_files_home()
 
     # A session that worked on after its signal, and was then cut off, may have changed its mind.
     signal_stands = tracker.completed or not tracker.worked_after_signal
-    written = handoff.read_signal(handoffs.signal_text() if signal_stands else "")
+    written = handoff.read_signal(client.signal_text() if signal_stands else "")
     ended_in_order = tracker.completed or written.signal is not None
 
     wrote_handoff = handoffs.settle(may_be_torn=not ended_in_order and end.kind in _MAY_TEAR_A_WRITE)
     context.decisions.settle()
     changes = _changes_since(context, files_before)
+    lasting_changes = set(changes.files) - {change.path for change in undone}
     made_progress = not changes.is_empty or handoff.closed_any(situation.handoff, handoffs.text())
     was_active = tracker.replies > 0 or wrote_handoff or made_progress or written.signal is not None
 
@@ -80,10 +94,12 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
         made_progress=made_progress,
         wrote_handoff=wrote_handoff,
         ended_in_order=ended_in_order,
-        feedback=_feedback(record.sessions, written, unfinished),
+        feedback=_feedback(record.sessions, written, unfinished, undone),
         denials=tuple(denials),
         cost=tracker.cost,
         open_items=handoff.counts(handoff.checklist(handoffs.text()))[ItemState.OPEN],
+        changed_protected_files=bool(undone),
+        changed_tests=tuple(context.workspace.existing_tests_among(lasting_changes)),
     )
 
 
@@ -94,7 +110,7 @@ def note_killed_session(context: LoopContext, number: int) -> None:
 
 def _take_snapshot(context: LoopContext) -> Snapshot | None:
     try:
-        return context.repository.snapshot()
+        return context.workspace.repository.snapshot()
     except GitFailed as failure:
         _remark_on_unknown_changes(context, failure)
         return None
@@ -104,26 +120,26 @@ def _changes_since(context: LoopContext, before: Snapshot | None) -> Changes:
     if before is None:
         return _NO_CHANGES
     try:
-        return context.repository.changes_since(before)
+        return context.workspace.repository.changes_since(before)
     except GitFailed as failure:
         _remark_on_unknown_changes(context, failure)
         return _NO_CHANGES
 
 
 def _remark_on_unknown_changes(context: LoopContext, failure: GitFailed) -> None:
-    context.log(journal.Remark(f"The loop cannot tell which files this session changes, because {failure}."))
+    context.log(journal.Caution(f"The loop could not tell which files a session changed, because {failure}."))
 
 
 def _last_commits(context: LoopContext) -> list[str]:
     try:
-        if not context.repository.is_in_git():
-            return []
-        return context.repository.commits_since("")[-_COMMITS_IN_PROMPT:]
+        return preflight.recent_commits(context.workspace.repository)
     except GitFailed:
         return []  # The snapshot has met the same failure, and reported it.
 
 
-def _feedback(number: int, written: handoff.WrittenSignal, unfinished: list[str]) -> tuple[str, ...]:
+def _feedback(
+    number: int, written: handoff.WrittenSignal, unfinished: list[str], undone: list[Undone]
+) -> tuple[str, ...]:
     """Return what the next session should know of this one's end."""
     paragraphs = []
     if written.problem:
@@ -131,7 +147,14 @@ def _feedback(number: int, written: handoff.WrittenSignal, unfinished: list[str]
     if unfinished:
         title = f"This work of session {number} was still running, and was ended with the session:"
         paragraphs.append("\n".join(_titled_list(title, unfinished)))
+    if undone:
+        paragraphs.append(describe_undone(number, undone))
     return tuple(paragraphs)
+
+
+def describe_undone(number: int, undone: list[Undone]) -> str:
+    title = f"Session {number} changed protected files, and these changes were undone:"
+    return "\n".join(_titled_list(title, [f"{path} ({change})" for path, change in undone]))
 
 
 def _add_to_handoff(context: LoopContext, title: str, why: str, last_words: str, changes: Changes) -> None:
@@ -147,7 +170,7 @@ def _add_to_handoff(context: LoopContext, title: str, why: str, last_words: str,
 
 def _git_status(context: LoopContext) -> list[str]:
     try:
-        status = context.repository.status() if context.repository.is_in_git() else {}
+        status = context.workspace.repository.status() if context.workspace.repository.is_in_git() else {}
     except GitFailed as failure:
         return [str(failure)]
     return [f"{letters} {name}" for name, letters in status.items()]

@@ -1,30 +1,37 @@
-"""Starting a loop: take the project's lock, find the run, and check that it can work."""
+"""Starting a loop: take the project's lock, find the run, and try what it depends on.
+
+All that can be tried is tried before the first request, while the user is still there to put it right.
+"""
 
 from __future__ import annotations
 
 import os
+import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 import filelock
 
 from tower.clients.agent import Agent, Setup
 from tower.core import text
 from tower.core.errors import Status, TowerError
-from tower.loop import outcome
-from tower.loop.context import LoopContext
+from tower.loop import outcome, preflight, worktree
+from tower.loop.context import HeldFolder, Journal, LoopContext
 from tower.loop.decisions import DecisionLog
-from tower.loop.git import Git
+from tower.loop.git import Git, GitFailed
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits
 from tower.loop.options import LoopRequest, Options, plan
 from tower.loop.outcome import RunOutcome
 from tower.loop.process_tree import ProcessTree
-from tower.loop.repository import Repository
+from tower.loop.protection import Protection, Undone
+from tower.loop.repository import Repository, some_of
 from tower.loop.supervisor import Supervisor
+from tower.loop.workspace import Workspace
 from tower.project.journal import JournalEntry
-from tower.project.runs import RunStore
+from tower.project.runs import Run, RunStore
 from tower.store import files, paths
 from tower.store.config import Config
 
@@ -36,51 +43,85 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
 
     Raise `TowerError` if the loop cannot begin. The stored run is then unchanged.
     """
-    store = RunStore.of(request.project)
-    config = Config(request.project)
-    with _holding_the_lock(store):
+    store = request.store or RunStore.of(request.project)
+    with _holding_the_lock(store), ExitStack() as held_folders:
         orphans = ProcessTree.left_behind(store.processes).end()
+        last_run = _load_last_run(store, request)
+        undone = _put_back_what_a_killed_loop_left(store, last_run)
 
-        replaces_last_run = request.new and request.task  # Then even a damaged record is no obstacle.
-        last_run = None if replaces_last_run else store.load()
         record, resumed = plan(request, last_run)
+        config = Config(record.project)
         options = Options.of(record.flags, config, request.allow_billing)
-        agents = [_make_agent(name, record.project, options, config, store, host) for name in options.agents]
-
-        remarks = list(config.problems)
-        for agent in agents:
-            remarks += _inspect(agent, options)
-        remarks += _remarks_on_this_machine(record.project, orphans)
-
         deadline = options.deadline(host.now())
         git = Git(record.project, run_is_ending=lambda: bool(host.interrupted) or host.now() >= deadline.at)
+
+        was_committing = resumed and last_run is not None and bool(last_run.flags.get("commit"))
+        remarks = try_in_advance(request, options, git, host, store, must_be_clean=not was_committing)
+        remarks += _remarks_on_this_machine(record.project, orphans)
+        if options.worktree:
+            record, worktree_remarks = _open_worktree(git, record)
+            remarks += worktree_remarks
+
+        journal = Journal(store, host, show)
         context = LoopContext(
-            project=record.project,
-            folder=record.project,
+            project=record.root,
+            folder=os.path.normpath(os.path.join(record.root, options.here)),
             options=options,
             deadline=deadline,
             host=host,
             store=store,
-            handoffs=HandoffStore(record.project, store),
-            decisions=DecisionLog(record.project, store),
-            repository=Repository(record.project, git),
-            limits=AgentLimits(agents),
-            show=show,
+            log=journal.log,
+            held_folders=[
+                held_folders.enter_context(HeldFolder(path)) for path in {record.project, record.root}
+            ],
+            handoffs=HandoffStore(record.root, store),
+            decisions=DecisionLog(record.root, store),
+            workspace=Workspace(git.within(record.root), options, store, journal.log),
+            limits=AgentLimits(),
         )
-        if options.commit:
-            was_committing = resumed and last_run is not None and last_run.flags.get("commit")
-            _require_a_repository(context, must_be_clean=not was_committing)
+        agents = _make_agents(record.root, options, config, host, store, context.workspace.protection)
+        for agent in agents:
+            remarks += _inspect(agent, options)
+            context.limits.add_agent(agent)
         if request.recheck:
             context.limits.recheck(host.now())
 
-        supervisor = Supervisor(context, record, agents)
-        supervisor.begin(resumed)
+        supervisor = Supervisor(context, replace(record, id=record.id or secrets.token_hex(16)), agents)
+        supervisor.begin(last_run, resumed, undone)
         return supervisor.supervise(remarks)
+
+
+def try_in_advance(
+    request: LoopRequest, options: Options, git: Git, host: Host, store: RunStore, *, must_be_clean: bool
+) -> list[str]:
+    """Return what the user should know before the run. Raise `TowerError` if it could not work.
+
+    This changes nothing in the project.
+    """
+    config = Config(request.project)
+    repository = Repository(request.project, git)
+    protection = Protection(git, options.protect, store.protection)
+    remarks = [*config.problems, *protection.check()]
+
+    if options.commit:
+        _require_a_repository(repository, must_be_clean=must_be_clean and not options.worktree)
+        preflight.require_ability_to_commit(git)
+    if options.worktree:  # An agent that cannot work must be found before the worktree is made.
+        for agent in _make_agents(request.project, options, config, host, store, protection):
+            _inspect(agent, options)
+
+    folder = os.path.normpath(os.path.join(request.project, options.here))
+    started_in = request.started_in or folder
+    if started_in != folder and not options.here:
+        remarks.append(f"The agent will work from the project's root. To work in {started_in}, pass --here.")
+    if warning := preflight.check_warning(options.check, folder, started_in):
+        remarks.append(warning)
+    return remarks
 
 
 @contextmanager
 def _holding_the_lock(store: RunStore) -> Iterator[None]:
-    """Be the project's only loop. The kernel releases the lock however the loop ends."""
+    """Be the run's only loop. The kernel releases the lock however the loop ends."""
     paths.private(paths.data_dir())
     paths.private(store.path)
     try:
@@ -99,13 +140,51 @@ def _holding_the_lock(store: RunStore) -> Iterator[None]:
         yield
 
 
-def _make_agent(
-    name: str, project: str, options: Options, config: Config, store: RunStore, host: Host
-) -> Agent:
-    from_settings = config.values.get(f"{name}.args", [])
-    from_command_line = options.client_arguments.get(name, [])
-    setup = Setup(project, [*from_settings, *from_command_line], options.check or None, store.path)
-    return host.agent(name, setup)
+def _load_last_run(store: RunStore, request: LoopRequest) -> Run | None:
+    """Return the stored run, in the place where its project is now."""
+    try:
+        last_run = store.load()
+    except TowerError:
+        if request.new and request.task:  # A damaged record is no obstacle to replacing it.
+            return None
+        raise
+    return replace(last_run, project=request.project) if last_run else None
+
+
+def _put_back_what_a_killed_loop_left(store: RunStore, last_run: Run | None) -> list[Undone]:
+    if last_run is None or not os.path.isdir(last_run.root):
+        return []
+    return Protection(Git(last_run.root), [], store.protection).recover()
+
+
+def _open_worktree(git: Git, record: Run) -> tuple[Run, list[str]]:
+    """Make the run's worktree or find it again. Return the record that names it, and remarks."""
+    opened = worktree.reopen(git, record.worktree) if record.worktree else worktree.make(git, record.task)
+    remarks = list(opened.remarks)
+    if record.worktree is None and (uncommitted := worktree.uncommitted(git, opened.worktree)):
+        remarks.append(f"The worktree starts from your last commit, without: {some_of(uncommitted)}.")
+    setup_done = "" if opened.is_new else record.setup_done
+    return replace(record, worktree=opened.worktree, setup_done=setup_done), remarks
+
+
+def _make_agents(
+    root: str, options: Options, config: Config, host: Host, store: RunStore, protection: Protection
+) -> list[Agent]:
+    protected_files = protection.files()
+    agents = []
+    for name in options.agents:
+        from_settings = config.values.get(f"{name}.args", [])
+        setup = Setup(
+            project=os.path.normpath(os.path.join(root, options.here)),
+            arguments=[*from_settings, *options.client_arguments.get(name, [])],
+            check=options.check or None,
+            private=store.path,
+            root=root,
+            protected_pathspecs=options.protect,
+            protected_files=protected_files,
+        )
+        agents.append(host.agent(name, setup))
+    return agents
 
 
 def _inspect(agent: Agent, options: Options) -> list[str]:
@@ -131,10 +210,20 @@ def _remarks_on_this_machine(project: str, orphans: int) -> list[str]:
     return remarks
 
 
-def _require_a_repository(context: LoopContext, *, must_be_clean: bool) -> None:
-    if not context.repository.is_in_git():
-        message = f"--commit needs a git repository, and {context.project} is not one"
+def _require_a_repository(repository: Repository, *, must_be_clean: bool) -> None:
+    try:
+        is_in_git = repository.is_in_git()
+        uncommitted = repository.status() if is_in_git and must_be_clean else {}
+    except GitFailed as failure:
+        raise TowerError(
+            f"--commit needs a repository that git can read: {failure}", status=Status.USAGE
+        ) from None
+    if not is_in_git:
+        message = f"--commit and --worktree need a git repository, and {repository.project} is not one"
         raise TowerError(message, hint="git init", status=Status.USAGE)
-    if must_be_clean and (uncommitted := context.repository.status()):
-        message = f"--commit would commit your uncommitted work too: {text.one_line(', '.join(uncommitted))}"
-        raise TowerError(message, hint="commit it first", status=Status.USAGE)
+    if uncommitted:
+        raise TowerError(
+            f"--commit starts from a clean tree, and these files are uncommitted: {some_of(uncommitted)}",
+            hint="commit them first, or pass --worktree to leave your checkout as it is",
+            status=Status.USAGE,
+        )

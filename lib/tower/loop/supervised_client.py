@@ -6,6 +6,7 @@ only after that is the event recorded: a write can be slow, and the client's nex
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -13,13 +14,16 @@ from typing import NamedTuple
 from tower.clients.agent import Agent
 from tower.core import events, quota
 from tower.core.loop_terms import NEVER, Terms
-from tower.loop import prompt
+from tower.loop import bookkeeping, prompt, stray_files
 from tower.loop.child import Child
 from tower.loop.context import LoopContext
+from tower.loop.git import GitFailed
 from tower.loop.tracker import SessionEnd, SessionTracker, WindDown
-from tower.project import handoff, journal
+from tower.project import folder, handoff, journal
 from tower.project.journal import Ending
 from tower.store import mailbox
+
+_FILE_CLOCK_LAG_NS = 20_000_000  # Files are stamped by a coarser clock.
 
 
 class _RequestToEnd(NamedTuple):
@@ -40,6 +44,9 @@ class SupervisedClient:
         self._request: _RequestToEnd | None = None
         self._last_refusal: events.Refused | None = None
         self._awaited: list[str] = []
+        self._started_ns = time.time_ns() - _FILE_CLOCK_LAG_NS
+        self._batch_writes_signal = False
+        self._model_wrote_signal = False
         self.tracker = SessionTracker(levels, context.options.idle_timeout, context.host.tick(), agent.model)
 
     def run(self, prompt_text: str) -> SessionEnd:
@@ -89,13 +96,40 @@ class SupervisedClient:
             event = events.Billed("extra usage, with no reset to wait for")
 
         tracker.see(event, context.host.tick())
-        if isinstance(event, (events.Returned, events.Finished)) and context.handoffs.has_new_signal():
-            tracker.see_signal(counts=handoff.read_signal(context.handoffs.signal_text()).signal is not None)
+        self._follow_the_signal(event)
         self._steer(child)
 
         if may_have_been_refused and isinstance(event, events.Replied) and not tracker.halt:
             context.limits.drop_refusals(self._agent, context.host.now())
         self._record(event)
+
+    def signal_text(self) -> str:
+        """Return the signal that the model wrote. One that git put back, from a tracked copy, is not that."""
+        context = self._context
+        written = context.handoffs.signal_text()
+        if written and not self._model_wrote_signal:
+            with suppress(GitFailed):
+                if not context.workspace.repository.is_as_git_has_it(folder.SIGNAL):
+                    return written
+            return ""
+        return written
+
+    def bring_stray_files_home(self) -> None:
+        if not self._context.project_gone():
+            with suppress(GitFailed):
+                stray_files.bring_home(self._context.workspace.repository, self._started_ns)
+
+    def _follow_the_signal(self, event: events.Event) -> None:
+        if isinstance(event, events.Called):
+            self._batch_writes_signal = bookkeeping.writes_signal(event, self._batch_writes_signal)
+        if isinstance(event, events.Finished) and self.tracker.is_waiting:
+            self.bring_stray_files_home()
+        if isinstance(event, (events.Returned, events.Finished)):
+            if self._context.handoffs.has_new_signal():
+                self._model_wrote_signal = self._batch_writes_signal
+                written = handoff.read_signal(self._context.handoffs.signal_text())
+                self.tracker.see_signal(counts=written.signal is not None)
+            self._batch_writes_signal = False
 
     def _watch_the_clock(self) -> None:
         context = self._context
@@ -154,7 +188,7 @@ class SupervisedClient:
                 context.log(journal.ContextMeasured(tokens, point))
             case events.Called(tool, detail):
                 context.log(journal.ToolCalled(tool, detail))
-            case events.Returned():
+            case events.Returned() if not context.project_gone():
                 context.handoffs.keep()
             case events.Measured(figures, age):
                 context.limits.add_figures(self._agent, figures, asked_at=now - age)

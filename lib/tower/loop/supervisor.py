@@ -8,6 +8,7 @@ return values.
 from __future__ import annotations
 
 import errno
+import math
 import os
 import shlex
 import shutil
@@ -19,18 +20,19 @@ from tower.clients import wiring
 from tower.clients.agent import Agent
 from tower.core import times
 from tower.core.errors import Status, TowerError
-from tower.loop import commands, gate, outcome, session
+from tower.loop import acceptance, commands, gate, outcome, preflight, session
 from tower.loop.context import LoopContext
 from tower.loop.gate import Hold
+from tower.loop.git import GitFailed
 from tower.loop.notify import Notifier
 from tower.loop.outcome import AgentHistory, RunOutcome, SessionResult, Tally
+from tower.loop.protection import Undone
+from tower.loop.repository import some_of
 from tower.project import journal
-from tower.project.handoff import Signal
-from tower.project.runs import Run, RunState
+from tower.project.runs import Run, RunState, RunStore
 
-_SHORTEST_SESSION = (
-    0.5  # Seconds from one start to the next, so that a client that fails at once cannot spin.
-)
+# Seconds from one start to the next, so that a client that fails at once cannot spin.
+_SHORTEST_SESSION = 0.5
 _NOTIFIER_POLL_SECONDS = 0.05
 _LEAST_FREE_BYTES = 2**20
 _LONGEST_FEEDBACK = 12_000
@@ -43,12 +45,17 @@ class Supervisor:
         self._agents = list(agents)
         self._histories = {agent.name: AgentHistory() for agent in agents}
         self._tally = Tally()
+        self._agents_work_until: float | None = None
         self._notifier = Notifier(context.options.notify)
 
-    def begin(self, resumed: bool) -> None:
-        """Put the handoff in order, and record that the run has started."""
+    def begin(self, last_run: Run | None, resumed: bool, undone: list[Undone]) -> None:
+        """Put the handoff in order, and record that the run has started.
+
+        `undone` has the changes to protected files that a killed loop had left.
+        """
         context = self._context
         was_killed_in_a_session = resumed and self._run.state is RunState.WORKING
+        last_active_at = context.store.last_activity() if last_run else 0
         if resumed:
             may_have_filled_the_disk = self._run.state is RunState.FAILED
             context.handoffs.settle(may_be_torn=was_killed_in_a_session or may_have_filled_the_disk)
@@ -59,32 +66,66 @@ class Supervisor:
             context.decisions.settle()
 
         self._save(replace(self._run, state=RunState.WORKING, waiting_until=None))
-        context.log(
-            journal.RunStarted(
-                task=self._run.task,
-                project=context.project,
-                agents=context.options.agents,
-                arguments=context.options.client_arguments,
-                resumed=resumed,
-                deadline=context.deadline.at if context.deadline.flag else None,
-                carry_on=self._command_to_carry_on(),
-            )
-        )
+        context.log(self._describe_start(resumed))
+        if resumed:
+            context.workspace.record_undone(undone, session=None)
+        elif undone:
+            context.log(journal.Remark("The protected files of the last run were put back first."))
+        if resumed and undone:
+            self._add_feedback(session.describe_undone(self._run.sessions, undone))
         if was_killed_in_a_session and self._run.sessions:
             session.note_killed_session(context, self._run.sessions)
+        if resumed and last_run and last_run.flags.get("commit") and not last_run.id:
+            # Tower 0.1 kept no record of whose each change was, and gave the agent all up to its end.
+            self._agents_work_until = math.inf if was_killed_in_a_session else last_active_at
+
+    def _describe_start(self, resumed: bool) -> journal.RunStarted:
+        context = self._context
+        branch = None
+        with suppress(GitFailed):  # The first session meets the same failure, and reports it.
+            branch = preflight.current_branch(context.workspace.repository)
+        return journal.RunStarted(
+            task=self._run.task,
+            project=self._run.project,
+            agents=context.options.agents,
+            arguments=context.options.client_arguments,
+            resumed=resumed,
+            deadline=context.deadline.at if context.deadline.flag else None,
+            carry_on=self._command_to_carry_on(),
+            folder=context.folder,
+            branch=branch,
+            protect=context.options.protect,
+            may_run={agent.name: getattr(agent, "may_run", "") for agent in self._agents},
+        )
 
     def supervise(self, remarks: list[str]) -> RunOutcome:
         """Give the remarks, see the run through, and record its outcome."""
         try:
             for remark in remarks:
                 self._context.log(journal.Remark(remark))
-            end = None
+            end = self._prepare_workspace()
             while end is None:
                 end = self._work_or_wait()
+        except session.ProjectGone as gone:
+            end = gone.outcome
         except (TowerError, OSError) as error:
-            end = self._failure(error)
+            end = self._context.hard_stop() or self._failure(error)
         self._finish(end)
         return end
+
+    def _prepare_workspace(self) -> RunOutcome | None:
+        """Take up what the last loop left uncommitted, and run --setup if it has not passed yet."""
+        context = self._context
+        if committer := context.workspace.committer:
+            committer.recover(self._agents_work_until)
+        if context.options.setup and context.options.setup != self._run.setup_done:
+            failure = commands.set_up(context)
+            if failure is not None:
+                return context.hard_stop() or outcome.setup_failed(failure)
+            self._save(replace(self._run, setup_done=context.options.setup))
+        with suppress(GitFailed):  # The first session meets the same failure, and reports it.
+            context.workspace.note_existing_tests()
+        return None
 
     def _work_or_wait(self) -> RunOutcome | None:
         context = self._context
@@ -150,13 +191,16 @@ class Supervisor:
             self._save(replace(self._run, author=agent.title))
         if result.ended_in_order and self._run.feedback:
             self._save(replace(self._run, feedback=""))
-        for paragraph in result.feedback:
-            self._add_feedback(paragraph)
-        committed = self._commit_if_due(agent, result)
-        checked = self._check_if_due(result)
+        if result.changed_tests:
+            changed_tests = sorted({*self._run.changed_tests, *result.changed_tests})
+            self._save(replace(self._run, changed_tests=changed_tests))
+        self._add_feedback(*result.feedback)
+
+        review = acceptance.review(context, self._run, result, agent.title)
+        self._add_feedback(*review.feedback)
 
         self._nap_until(began + _SHORTEST_SESSION)
-        return self._judge(agent, result, accepted=committed and checked)
+        return self._judge(agent, result, accepted=review.is_accepted)
 
     def _judge(self, agent: Agent, result: SessionResult, accepted: bool) -> RunOutcome | None:
         """Count a session, set its agent's backoff, and return the outcome if the run ends with it."""
@@ -179,28 +223,6 @@ class Supervisor:
         self._tally = outcome.count_session(self._tally, result, now)
         return outcome.after_session(result, accepted, agent.title, history, self._tally, context.options)
 
-    def _commit_if_due(self, agent: Agent, result: SessionResult) -> bool:
-        """Commit the session's work under --commit. Return False if that was due and did not happen."""
-        if not (self._context.options.commit and result.was_active):
-            return True
-        if self._context.interruption():
-            return False
-        failure = commands.commit(self._context, self._run, agent.title)
-        if failure is not None:
-            self._add_feedback(f"The commit failed, so put that right first. Its output ends:\n{failure}")
-        return failure is None
-
-    def _check_if_due(self, result: SessionResult) -> bool:
-        """Run --check after a DONE. Return False if that was due and did not pass."""
-        if not (self._context.options.check and result.signal is Signal.DONE):
-            return True
-        if self._context.hard_stop():
-            return False
-        failure = commands.check(self._context)
-        if failure is not None:
-            self._add_feedback(f"A session said DONE, but the check failed. Its output ends:\n{failure}")
-        return failure is None
-
     def _leave_out(self, agent: Agent, end: RunOutcome) -> None:
         self._agents.remove(agent)
         self._tally = replace(self._tally, stalled_in_a_row=0)
@@ -217,6 +239,11 @@ class Supervisor:
         """Record the outcome and announce it. Each may fail on a full disk, and the other is still tried."""
         context = self._context
         with suppress(OSError):
+            if end.state is RunState.DONE and self._run.changed_tests:
+                names = some_of(self._run.changed_tests)
+                context.log(
+                    journal.Caution(f"The agent changed existing tests or the check's files: {names}.")
+                )
             context.log(
                 journal.RunEnded(end.state, end.why, end.status, self._command_to_carry_on(end.flags))
             )
@@ -231,9 +258,10 @@ class Supervisor:
         for remark in self._notifier.collect(was_interrupted=bool(self._context.host.interrupted)):
             self._context.log(journal.Remark(remark))
 
-    def _add_feedback(self, paragraph: str) -> None:
-        feedback = f"{self._run.feedback}\n\n{paragraph}".strip()
-        self._save(replace(self._run, feedback=feedback[-_LONGEST_FEEDBACK:]))
+    def _add_feedback(self, *paragraphs: str) -> None:
+        if paragraphs:
+            feedback = "\n\n".join([self._run.feedback, *paragraphs]).strip()
+            self._save(replace(self._run, feedback=feedback[-_LONGEST_FEEDBACK:]))
 
     def _save(self, run: Run) -> None:
         self._run = run
@@ -260,7 +288,11 @@ class Supervisor:
             words.append("--allow-billing")
         if flags:
             words.append(flags)
-        return f"cd {shlex.quote(self._context.project)} && {' '.join(words)}"
+        if self._context.project_gone():
+            return " ".join(words)
+        is_main_run = self._context.store.path == RunStore.of(self._run.project).path
+        folder = self._run.project if is_main_run else self._run.root
+        return f"cd {shlex.quote(folder)} && {' '.join(words)}"
 
 
 def _tower_command() -> str:

@@ -78,7 +78,7 @@ def detail(id: str, now: float) -> Json | None:
             return {
                 **asdict(_standing(store)),
                 "report": report.of(store, run, now).document(),
-                "handoff": store.handoff(run.project),
+                "handoff": store.handoff(run.root),
             }
     return None
 
@@ -124,7 +124,7 @@ def _fill_in(standing: Standing, store: RunStore) -> None:
         standing.waiting_until = int(run.waiting_until)
     if not os.path.isdir(run.project):
         standing.problem = "the folder is gone"
-    if handoff_text := store.handoff(run.project):
+    if handoff_text := store.handoff(run.root):
         standing.checklist = handoff.counts(handoff.checklist(handoff_text))
 
 

@@ -6,6 +6,7 @@ The folder may have come with a clone, so Tower follows no link in it.
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from tower.core.errors import Status, TowerError
 from tower.store import files
@@ -15,6 +16,7 @@ HANDOFF = f"{NAME}/handoff.md"
 SIGNAL = f"{NAME}/signal"
 DECISIONS = f"{NAME}/decisions.md"
 COMMIT_MESSAGE = f"{NAME}/commit-message"
+RUN_ID = f"{NAME}/run-id"
 NOTES = f"{NAME}/notes"
 RULES = f"{NAME}/rules.md"
 LOCAL_RULES = f"{NAME}/local"  # In a worktree: copies of the rule files that the user has not committed.
@@ -30,7 +32,9 @@ def prepare(project: str) -> None:
         if os.path.islink(path):
             message = f"{path} is a link, and Tower does not write through links"
             raise TowerError(message, hint="remove it", status=Status.USAGE)
-    os.makedirs(os.path.join(project, NOTES), exist_ok=True)
+    for name in (NAME, NOTES):
+        with suppress(FileExistsError):
+            os.mkdir(os.path.join(project, name))  # A project that has gone is not made again.
     gitignore = os.path.join(project, _GITIGNORE)
     if not os.path.exists(gitignore):
         files.replace(gitignore, _GITIGNORE_CONTENT, mode=0o644, durable=False)

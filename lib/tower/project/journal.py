@@ -58,6 +58,10 @@ class RunStarted:
     resumed: bool
     deadline: Moment | None
     carry_on: str  # The command that resumes the run.
+    folder: str  # Where the agent works.
+    branch: str | None
+    protect: list[str]
+    may_run: dict[str, str]  # For each agent that says, the commands that it may run.
 
 
 @dataclass(frozen=True)
@@ -173,6 +177,35 @@ class Committed:
 
 
 @dataclass(frozen=True)
+class SetupStarted:
+    name: ClassVar[str] = "setup_started"
+    command: str
+
+
+@dataclass(frozen=True)
+class UndoneChange:
+    path: str
+    change: str  # edited, deleted, added, mode or link.
+
+
+@dataclass(frozen=True)
+class Restored:
+    """Protected files were put back as the user had left them."""
+
+    name: ClassVar[str] = "restored"
+    changes: list[UndoneChange]
+    kept_in: str  # The folder that has the agent's versions.
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Something that the user should look at before trusting the run. It heads the report."""
+
+    name: ClassVar[str] = "caution"
+    text: str
+
+
+@dataclass(frozen=True)
 class Remark:
     """Something that the user should know, and that does not end the run."""
 
@@ -195,6 +228,9 @@ JournalEvent = (
     | Awaiting
     | Checked
     | Committed
+    | SetupStarted
+    | Restored
+    | Caution
     | Remark
 )
 _EVENT_TYPES: dict[str, type[JournalEvent]] = {kind.name: kind for kind in get_args(JournalEvent)}

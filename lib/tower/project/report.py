@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from tower.core import times
 from tower.core.events import Denied, Denier
 from tower.core.json_fields import Json
-from tower.project import denials, handoff, journal
+from tower.project import denials, handoff, journal, worktree
 from tower.project.handoff import Signal
 from tower.project.journal import Ending, JournalEntry
 from tower.project.runs import Run, RunState, RunStore
@@ -52,6 +52,16 @@ class Denial:
 
 
 @dataclass
+class Undone:
+    """A change to a protected file that the loop undid."""
+
+    path: str
+    change: str
+    session: int | None
+    kept_in: str  # The folder that has the agent's version.
+
+
+@dataclass
 class Report:
     project: str
     task: str
@@ -72,6 +82,11 @@ class Report:
     checklist: list[handoff.Item] = field(default_factory=list)
     questions: str = ""
     carry_on: str | None = None
+    cautions: list[str] = field(default_factory=list)
+    protected: list[Undone] = field(default_factory=list)
+    branch: str | None = None
+    worktree: str | None = None
+    worktree_commands: dict[str, str] | None = None  # To review, merge and remove it.
 
     def document(self) -> Json:
         """Return the report as `--json` prints it."""
@@ -106,7 +121,12 @@ def of(store: RunStore, run: Run, now: float) -> Report:
     report.files = sorted({name for session in report.sessions for name in session.files})
     _add_denials(report, run, ended_sessions)
 
-    handoff_text = store.handoff(run.project)
+    if run.worktree:
+        report.branch = run.worktree.branch
+        report.worktree = run.worktree.path
+        report.worktree_commands = worktree.commands(run.worktree, run.project)._asdict()
+
+    handoff_text = store.handoff(run.root)
     report.checklist = handoff.checklist(handoff_text)
     report.questions = handoff.questions(handoff_text)
     return report
@@ -121,6 +141,7 @@ def _add_entry(report: Report, entry: JournalEntry, previous_entry_at: float) ->
             report.ended_at = None
             report.exit_status = None
             report.why = ""
+            report.branch = event.branch
             report.carry_on = event.carry_on
         case journal.RunEnded():
             _close_what_is_open(report, at)
@@ -143,6 +164,13 @@ def _add_entry(report: Report, entry: JournalEntry, previous_entry_at: float) ->
         case journal.Checked():
             if report.sessions:
                 report.sessions[-1].check_passed = event.passed
+        case journal.Restored():
+            session = report.sessions[-1].number if report.sessions else None
+            for undone in event.changes:
+                report.protected.append(Undone(undone.path, undone.change, session, event.kept_in))
+        case journal.Caution():
+            if event.text not in report.cautions:
+                report.cautions.append(event.text)
         case (
             journal.ToolCalled()
             | journal.ContextMeasured()
@@ -150,6 +178,7 @@ def _add_entry(report: Report, entry: JournalEntry, previous_entry_at: float) ->
             | journal.RequestRefused()
             | journal.WindingDown()
             | journal.Awaiting()
+            | journal.SetupStarted()
             | journal.Remark()
         ):
             pass  # These are shown as they happen, and are not part of the report.

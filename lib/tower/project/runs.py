@@ -20,6 +20,7 @@ from tower.core.errors import Status, TowerError
 from tower.core.json_fields import Json, get_count, get_str, parse_object
 from tower.project import folder, records
 from tower.project.records import Moment
+from tower.project.worktree import Worktree
 from tower.store import files, paths
 
 VERSION = 1
@@ -54,6 +55,15 @@ class Run:
     sessions: int = 0
     author: str = ""  # The agent that wrote the last handoff.
     feedback: str = ""  # What the next session is told, such as the output of a check that failed.
+    id: str = ""  # The project has a copy, by which the run is found if the project is moved.
+    worktree: Worktree | None = None
+    setup_done: str = ""  # The --setup command, once it has passed.
+    changed_tests: list[str] = field(default_factory=list)  # Of those that were there before the run.
+
+    @property
+    def root(self) -> str:
+        """The folder that the agent works under: the worktree if there is one, or else the project."""
+        return self.worktree.path if self.worktree else self.project
 
 
 class RunStore:
@@ -65,6 +75,9 @@ class RunStore:
         self.journal = os.path.join(path, "journal.jsonl")
         self.handoffs = os.path.join(path, "handoffs")
         self.decisions = os.path.join(self.handoffs, "decisions.md")
+        self.protection = os.path.join(path, "protection")
+        self.existing_tests = os.path.join(path, "tests.json")
+        self.ownership = os.path.join(path, "ownership.json")
         self.mailbox = os.path.join(path, "mailbox")
         self.lock = os.path.join(path, "lock")
         self.owner = os.path.join(path, "owner")  # The process id of the loop that last held the lock.
@@ -106,7 +119,15 @@ class RunStore:
 
         The record goes first, so that a kill halfway leaves no run without its journal.
         """
-        present = [path for path in (self.record, self.journal, self.handoffs) if os.path.exists(path)]
+        parts = (
+            self.record,
+            self.journal,
+            self.handoffs,
+            self.protection,
+            self.existing_tests,
+            self.ownership,
+        )
+        present = [path for path in parts if os.path.exists(path)]
         if not present:
             return
         earlier = paths.private(os.path.join(self.path, "earlier"))

@@ -19,7 +19,17 @@ from collections.abc import Mapping
 
 from tower.clients import agent, settings_file, wiring
 from tower.clients.agent import Launch, Setup
-from tower.clients.claude import auth, compaction, home, install, models, permissions, settings, usage_lookup
+from tower.clients.claude import (
+    auth,
+    compaction,
+    home,
+    install,
+    models,
+    permissions,
+    protected,
+    settings,
+    usage_lookup,
+)
 from tower.clients.claude.route import ClaudeRoute
 from tower.clients.claude.stream import ClaudeStream
 from tower.clients.lookups import Lookups
@@ -42,6 +52,9 @@ _FILES_FOR_EVERY_SESSION = (
     ".tower/commit-message",
     ".tower/notes/**",
 )
+# In a worktree of the client's own, the loop would see none of the work.
+_WORKTREE_TOOL = "EnterWorktree"
+_WORKTREE_FLAGS = ("--worktree", "-w")
 _LONGEST_LIST_OF_RULES = 1500
 _MODES_THAT_NEED_NO_RULES = ("bypassPermissions", "auto")
 _SEARCH_GUIDANCE = "To find what an earlier session saw or did, run `tower search WORDS` in the shell."
@@ -78,8 +91,12 @@ class ClaudeAgent:
         self._setup = setup
         self._arguments = UserArguments(setup.arguments, setup.project)
         self._billed_login: str | None = None  # How the login is billed, if `inspect` found that it is.
-        self.guidance = self._describe_permissions()
-        if Config(setup.project).search_offer:
+        self._root = setup.root or setup.project
+        self.may_run = self._describe_allowed_commands()
+        self.guidance = (
+            f"In the shell you may run {self.may_run}. If you need more, say so under `## Blocked`."
+        )
+        if Config(self._root).search_offer:
             self.guidance += f" {_SEARCH_GUIDANCE}"
         self.model = self._chosen_model_family()
 
@@ -105,7 +122,7 @@ class ClaudeAgent:
 
     def readings(self) -> dict[str, Reading]:
         account = self.account()
-        if account is None or not usage_lookup.may_ask(account, Config(self._setup.project)):
+        if account is None or not usage_lookup.may_ask(account, Config(self._root)):
             return {}
         result = Lookups().get_and_wait(usage_lookup.question(account))
         return usage_lookup.readings(result)
@@ -192,22 +209,18 @@ class ClaudeAgent:
             warnings.append(f"{install.HOOKS_OFF} is set, so Claude will get no notices and no rules.")
         return warnings
 
-    def _describe_permissions(self) -> str:
-        """Return what the prompt says of the commands that the model may run."""
+    def _describe_allowed_commands(self) -> str:
         if self._arguments.permission_mode() in _MODES_THAT_NEED_NO_RULES:
-            return "You may run the commands that the task needs."
+            return f"whatever the mode {self._arguments.permission_mode()} allows"
         rules = [*self._arguments.allow_rules(), *settings.rules(self._user_layers())]
         if self._setup.check:
             rules = [*permissions.rules_for_command(self._setup.check), *rules]
         if "Bash" in rules:
-            return "You may run any shell command that the user's settings do not deny."
-        shell_rules = dict.fromkeys(rule for rule in rules if rule.startswith("Bash("))
-        allowed = "commands that only read"
-        if shell_rules:
-            allowed += (
-                f", and those that match {text.one_line(', '.join(shell_rules), _LONGEST_LIST_OF_RULES)}"
-            )
-        return f"In the shell you may run {allowed}. If you need another, say so under `## Blocked`."
+            return "any command that no rule denies"
+        shell_rules = ", ".join(dict.fromkeys(rule for rule in rules if rule.startswith("Bash(")))
+        if not shell_rules:
+            return "only commands that read"
+        return f"commands that read, and {text.one_line(shell_rules, _LONGEST_LIST_OF_RULES)}"
 
     def _may_build(self, layers: list[Json]) -> bool:
         """Return whether the model will be allowed to run some command that builds or tests."""
@@ -220,7 +233,7 @@ class ClaudeAgent:
         layers = self._user_layers()
         tower_settings: Json = {
             "hooks": wiring.hook_groups(wiring.CLAUDE_HOOKS, wiring.this_installation()),
-            "permissions": {"allow": self._tower_allow_rules()},
+            "permissions": self._tower_permissions(),
         }
         point_is_in_flag = bool(self._arguments.last_value("--autocompact"))
         if not point_is_in_flag and not install.has_chosen_a_point([*layers, {"env": env}]):
@@ -231,12 +244,20 @@ class ClaudeAgent:
             return _merge_settings(session_settings, {"env": {_WATCHDOG_VARIABLE: "0"}})
         return session_settings
 
+    def _tower_permissions(self) -> Json:
+        setup = self._setup
+        denied = protected.deny_rules(self._root, setup.protected_pathspecs, setup.protected_files)
+        granted: Json = {"allow": self._tower_allow_rules(), "deny": [_WORKTREE_TOOL, *denied]}
+        if self._root != setup.project:
+            granted["additionalDirectories"] = [self._root]
+        return granted
+
     def _tower_allow_rules(self) -> list[str]:
         user_rules_path = os.path.join(paths.config_dir(), "rules.md")
         rules = [permissions.SEARCH_RULE, permissions.rule_for_file("Read", user_rules_path)]
         for name in _FILES_FOR_EVERY_SESSION:
             rules.append(permissions.rule_for_file("Edit", name))
-            rules.append(permissions.rule_for_file("Edit", os.path.join(self._setup.project, name)))
+            rules.append(permissions.rule_for_file("Edit", os.path.join(self._root, name)))
         if self._setup.check:
             rules += permissions.rules_for_command(self._setup.check)
         return rules
@@ -289,6 +310,11 @@ class UserArguments:
 
     def __init__(self, arguments: list[str], project: str) -> None:
         _require_loop_formats(arguments)
+        if any(word.partition("=")[0] in _WORKTREE_FLAGS for word in arguments):
+            message = "the loop would not see the work that Claude Code does in a worktree of its own"
+            raise TowerError(
+                message, hint="give --worktree to `tower loop`, before the --", status=Status.USAGE
+            )
         self.words = _without_settings_flags(arguments)
         self.settings: Json = {}
         for value in agent.values(arguments, "--settings"):

@@ -49,6 +49,7 @@ class CodexAgent:
     title = home.TITLE
     account_variable = "CODEX_HOME"
     reports_cost = False
+    may_run = "any command, inside the sandbox that it is set to use"
     guidance = (
         "You may be stopped without warning, so bring the handoff up to date after every step. "
         "Git is read-only here."
@@ -56,6 +57,7 @@ class CodexAgent:
 
     def __init__(self, setup: Setup) -> None:
         self._project = setup.project
+        self._root = setup.root or setup.project
         self._arguments = setup.arguments
         self._logged_in_with_key = False  # `inspect` finds this out.
         self.model = self._chosen_model() or None
@@ -96,7 +98,7 @@ class CodexAgent:
         return latest
 
     def own_rules(self) -> list[str]:
-        return hooks.own_rules(self._project, self._project)
+        return hooks.own_rules(self._root, self._project)
 
     def launch(self, terms: Terms, budget: float | None) -> Launch:
         env = os.environ | terms.environment()
@@ -139,6 +141,8 @@ class CodexAgent:
             defaults += ["-s", "workspace-write"]
         if "--approve-for-me" not in self._arguments:
             defaults += ["-c", 'approval_policy="never"']
+        if self._root != self._project:
+            defaults += ["--add-dir", self._root]
         return defaults
 
     def _user_chose_sandbox(self) -> bool:

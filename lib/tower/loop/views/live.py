@@ -26,11 +26,12 @@ from tower.project.journal import JournalEntry, JournalEvent
 
 _Event = TypeVar("_Event", bound=JournalEvent)
 
-_LONGEST_LINE = 1000
 _YELLOW_FROM = 60
 _RED_FROM = 85
 _STYLES: dict[type[JournalEvent], str] = {
+    journal.Caution: "yellow",
     journal.Remark: "yellow",
+    journal.Restored: "yellow",
     journal.RequestRefused: "red",
     journal.WaitStarted: "yellow",
     journal.WindingDown: "yellow",
@@ -63,7 +64,7 @@ class LiveView:
             if self._console.is_terminal:
                 live.start()
         for entry in iter(self._entries.get, None):
-            if line := board.take(entry):
+            for line in board.take(entry):
                 with suppress(OSError):
                     self._print_line(entry, line)
         with suppress(OSError):
@@ -86,15 +87,15 @@ class Board:
     def __init__(self) -> None:
         self._latest: dict[type, JournalEntry] = {}
 
-    def take(self, entry: JournalEntry) -> str | None:
-        """Put an entry on the board, and return the line to print for it, if it gets one."""
+    def take(self, entry: JournalEntry) -> list[str]:
+        """Put an entry on the board, and return the lines to print for it."""
         if isinstance(entry.event, journal.SessionStarted):
             self._latest = {}
         if isinstance(entry.event, journal.WaitEnded):
             self._latest.pop(journal.WaitStarted, None)
-        line = sentences.sentence(entry, self._event(type(entry.event)))
+        lines = sentences.lines(entry, self._event(type(entry.event)))
         self._latest[type(entry.event)] = entry
-        return text.one_line(line, _LONGEST_LINE) if line else None
+        return lines
 
     def __rich__(self) -> RenderableType:
         grid = Table.grid(padding=(0, 2))

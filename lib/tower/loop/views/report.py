@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -10,9 +11,10 @@ from tower.core import text, times
 from tower.project import folder, handoff
 from tower.project.handoff import ItemState, Signal
 from tower.project.journal import Ending
-from tower.project.report import Report, Session
+from tower.project.report import Report, Session, Undone
 from tower.project.runs import RunState
 
+_MOST_CAUTIONS = 8
 _MOST_SESSIONS = 10
 _MOST_COMMITS = 5
 _MOST_FILES = 12
@@ -27,11 +29,14 @@ def lines(report: Report, now: float) -> Iterator[Text]:
     """Yield the report's lines, from the outcome down to the command that carries on."""
     outcome = Text(report.outcome.upper(), f"bold {_colour(report.outcome)}")
     yield Text.assemble(outcome, "  ", text.one_line(report.why, 1000))
+    for caution in report.cautions[-_MOST_CAUTIONS:]:
+        yield Text(text.one_line(caution, 1000), "yellow")
     yield Text(f"Task: {text.one_line(report.task)}")
     worked = times.span(report.worked_seconds)
     waited = times.span(report.waited_seconds)
     yield Text(f"Worked {worked} in {text.plural(len(report.sessions), 'session')}, waited {waited}.")
 
+    yield from _section("Changes to protected files, undone", _undone_rows(report.protected))
     sessions = [_session_row(session, now) for session in report.sessions]
     yield from _section("Sessions", _last_rows(sessions, _MOST_SESSIONS))
     yield from _section(f"Commits ({len(report.commits)})", _last_rows(report.commits, _MOST_COMMITS))
@@ -41,6 +46,12 @@ def lines(report: Report, now: float) -> Iterator[Text]:
     notes = [text.one_line(note) for note in report.notes]
     yield from _section("Your notes", _last_rows(notes, _MOST_NOTES))
     yield from _section("Denied", _denial_rows(report))
+    if report.worktree_commands:
+        title = f"The work is on the branch {report.branch}, in {report.worktree}"
+        rows = [
+            _command_row(f"To {verb + ':':7} {command}") for verb, command in report.worktree_commands.items()
+        ]
+        yield from _section(text.one_line(title, _LONGEST_ROW), rows)
     if report.carry_on:
         yield from _section("To carry on", [_command_row(report.carry_on)])
 
@@ -92,6 +103,14 @@ def _what_it_said(session: Session) -> str:
             return "BLOCKED"
         case None:
             return ""
+
+
+def _undone_rows(changes: list[Undone]) -> list[Text]:
+    if not changes:
+        return []
+    rows = [f"{undone.path} ({undone.change}, session {undone.session})" for undone in changes]
+    kept_in = os.path.commonpath([undone.kept_in for undone in changes])
+    return [*_first_rows(rows, _MOST_ITEMS), _row(f"The agent's versions are in {kept_in}")]
 
 
 def _file_rows(files: list[str]) -> list[Text]:

@@ -6,22 +6,31 @@ import shlex
 
 from tower.core import quota, text, times
 from tower.loop import gate
+from tower.loop.repository import some_of
 from tower.project import journal
 from tower.project.journal import JournalEntry, JournalEvent, WindowUse
 
+_LONGEST_LINE = 1000
 _LONGEST_FAILURE = 300
 _POINTS_PER_USAGE_LINE = 10
 
 
-def sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
-    """Return the line for an entry, or None if it gets none.
+def lines(entry: JournalEntry, previous: JournalEvent | None) -> list[str]:
+    """Return the lines for an entry, which may be none.
 
     `previous` is the session's last event of the same type. It keeps a repeat from being printed.
     """
+    sentences = [_sentence(entry, previous)]
+    if isinstance(entry.event, journal.RunStarted):
+        sentences += _terms_of_the_run(entry.event, entry.at)
+    return [text.one_line(sentence, _LONGEST_LINE) for sentence in sentences if sentence]
+
+
+def _sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
     at, event = entry
     match event:
         case journal.RunStarted():
-            return _run_started(event, at)
+            return _run_started(event)
         case journal.RunEnded():
             return f"{event.outcome.capitalize()}: {event.why}"
         case journal.SessionStarted():
@@ -54,7 +63,12 @@ def sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
             if event.failure:
                 return f"The commit failed: {event.failure[-_LONGEST_FAILURE:]}"
             return f"Committed {', '.join(event.commits)}" if event.commits else None
-        case journal.Remark():
+        case journal.SetupStarted():
+            return f"Setting up: {text.one_line(event.command)}"
+        case journal.Restored():
+            names = some_of(undone.path for undone in event.changes)
+            return f"Undid the agent's changes to protected files: {names}"
+        case journal.Remark() | journal.Caution():
             return event.text
         case journal.WaitEnded() | journal.ToolCalled() | journal.ContextMeasured():
             return None
@@ -78,14 +92,26 @@ def describe_use(use: WindowUse | None, now: float) -> str:
     return f"{percent} (resets in {times.span(use.resets_at - now)})"
 
 
-def _run_started(event: journal.RunStarted, at: float) -> str:
-    line = f"{'Resuming' if event.resumed else 'Starting'} in {event.project}"
+def _run_started(event: journal.RunStarted) -> str:
+    verb = "Resuming" if event.resumed else "Starting"
+    branch = f", on the branch {event.branch}" if event.branch else ""
+    return f"{verb} in {event.folder or event.project}{branch}. Task: {text.one_line(event.task)}"
+
+
+def _terms_of_the_run(event: journal.RunStarted, at: float) -> list[str]:
+    """Return what the user should check before leaving the loop alone."""
+    ending = "The run has no time limit."
     if event.deadline:
-        line += f", for at most {times.span(event.deadline - at + 1)}"  # Without the second, 12h is 11h59m.
-    for agent, arguments in event.arguments.items():
-        if arguments:
-            line += f"; {agent} gets {shlex.join(arguments)}"
-    return f"{line}. Task: {text.one_line(event.task)}"
+        length = times.span(event.deadline - at + 1)  # Without the second, 12h would show as 11h59m.
+        ending = f"The run ends by {times.clock(event.deadline, at)}, in {length}."
+    protection = f"Protected: {', '.join(event.protect)}" if event.protect else "No file is protected."
+    terms = [f"{ending} {protection}"]
+    for agent in event.agents:
+        if may_run := event.may_run.get(agent):
+            terms.append(f"{agent} may run {may_run}.")
+        if arguments := event.arguments.get(agent):
+            terms.append(f"{agent} gets {shlex.join(arguments)}")
+    return terms
 
 
 def _usage(event: journal.QuotaMeasured, previous: JournalEvent | None, at: float) -> str | None:

@@ -1,0 +1,79 @@
+"""After a session: commit its work, run the check, and find what stands against a DONE."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tower.loop import commands
+from tower.loop.commit import Committer
+from tower.loop.context import LoopContext
+from tower.loop.git import GitFailed
+from tower.loop.outcome import SessionResult
+from tower.project import journal
+from tower.project.handoff import Signal
+from tower.project.runs import Run
+
+
+@dataclass
+class Review:
+    is_accepted: bool = True  # Nothing stands against a DONE.
+    feedback: list[str] = field(default_factory=list)  # For the next session.
+
+    def object(self, feedback: str = "") -> None:
+        self.is_accepted = False
+        if feedback:
+            self.feedback.append(feedback)
+
+
+def review(context: LoopContext, run: Run, result: SessionResult, agent_title: str) -> Review:
+    verdict = Review()
+    is_done = result.signal is Signal.DONE
+    committer = context.workspace.committer
+    if context.interruption():
+        if committer or context.options.check:
+            verdict.object()
+        return verdict
+
+    if committer and result.was_active:
+        _commit(context, committer, run, agent_title, verdict)
+    elif is_done:
+        _look_for_unfinished_operation(context, verdict)
+
+    if is_done and context.options.check:
+        _check(context, run, verdict)
+    elif is_done and result.changed_protected_files:
+        context.log(journal.Remark("The DONE does not stand, because the session changed protected files."))
+        verdict.object("That session's DONE does not stand. Verify the work with the files as they are now.")
+    return verdict
+
+
+def _commit(context: LoopContext, committer: Committer, run: Run, agent_title: str, verdict: Review) -> None:
+    result = commands.commit(context, committer, run, agent_title)
+    verdict.feedback += result.remarks()
+    if result.unfinished:
+        _object_to_unfinished_operation(context, result.unfinished, verdict)
+    if result.failure is not None:
+        verdict.object(f"The commit failed, so put that right first. Its output ends:\n{result.failure}")
+
+
+def _look_for_unfinished_operation(context: LoopContext, verdict: Review) -> None:
+    try:
+        unfinished = context.workspace.repository.unfinished_operation()
+    except GitFailed as failure:
+        context.log(journal.Caution(f"The loop could not look for an unfinished merge, because {failure}."))
+        return
+    if unfinished:
+        _object_to_unfinished_operation(context, unfinished, verdict)
+
+
+def _object_to_unfinished_operation(context: LoopContext, unfinished: str, verdict: Review) -> None:
+    message = f"Nothing is committed and no DONE stands while {unfinished}."
+    context.log(journal.Remark(message))
+    verdict.object(f"{message} Put that right first.")
+
+
+def _check(context: LoopContext, run: Run, verdict: Review) -> None:
+    if context.hard_stop():
+        verdict.object()
+    elif (failure := commands.check(context, run.sessions)) is not None:
+        verdict.object(f"A session said DONE, but the check failed. Its output ends:\n{failure}")

@@ -1,0 +1,82 @@
+"""The folder that a run works in, and what the loop does to its files around the agent's work.
+
+A session, a check and a commit hook all run the agent's code. What changes during one of them counts as the
+agent's, and the protected files are put back when it ends. What changes at any other time is the user's.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tower.core.json_fields import as_str, get_list, parse_object
+from tower.loop import changed_tests
+from tower.loop.commit import Committer
+from tower.loop.git import Git
+from tower.loop.options import Options
+from tower.loop.protection import Protection, Undone
+from tower.loop.repository import Repository
+from tower.project import journal
+from tower.project.runs import RunStore
+from tower.store import files, paths
+
+_TESTS_FILE_VERSION = 1
+
+
+class Workspace:
+    def __init__(
+        self, git: Git, options: Options, store: RunStore, log: Callable[[journal.JournalEvent], None]
+    ) -> None:
+        self.root = git.folder
+        self.repository = Repository(self.root, git)
+        self.protection = Protection(git, options.protect, store.protection)
+        self.committer = Committer(self.repository, paths.private(store.path)) if options.commit else None
+        self._options = options
+        self._store = store
+        self._log = log
+
+    @contextmanager
+    def agents_turn(self, session: int) -> Iterator[list[Undone]]:
+        """Like `protecting`, and take what changes during the block for the agent's work."""
+        if self.committer:
+            self.committer.before_session()
+        with self.protecting(session) as undone:
+            yield undone
+        if self.committer:
+            self.committer.after_session()
+
+    @contextmanager
+    def protecting(self, session: int) -> Iterator[list[Undone]]:
+        """Put the protected files back when the block ends. The list that is yielded then has the changes.
+
+        If the block raises, they are put back when the next loop starts.
+        """
+        undone: list[Undone] = []
+        self.protection.before_session()
+        yield undone
+        undone += self.protection.restore(session)
+        self.record_undone(undone, session)
+
+    def record_undone(self, undone: list[Undone], session: int | None) -> None:
+        """Add to the journal what was undone. `session` is None for what a killed loop had left."""
+        if undone:
+            changes = [journal.UndoneChange(path, change) for path, change in undone]
+            self._log(journal.Restored(changes, kept_in=self.protection.kept_folder(session)))
+
+    def note_existing_tests(self) -> None:
+        """Store which tests, and which files that the check names, were there before the run."""
+        if os.path.exists(self._store.existing_tests):
+            return
+        snapshot = self.repository.snapshot()
+        existing = set(snapshot.fingerprints)
+        if snapshot.head:
+            existing |= changed_tests.existing_at(self.repository.git, snapshot.head)
+        tests = changed_tests.among(existing, existing, self._options.check, self.root, self._options.here)
+        record = {"version": _TESTS_FILE_VERSION, "files": tests}
+        files.replace(self._store.existing_tests, json.dumps(record).encode())
+
+    def existing_tests_among(self, names: set[str]) -> list[str]:
+        stored = parse_object(files.read_bytes(self._store.existing_tests) or b"")
+        return sorted(names.intersection(map(as_str, get_list(stored, "files"))))
