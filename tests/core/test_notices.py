@@ -62,19 +62,19 @@ def test_a_notice_gives_the_age_of_an_old_reading():
 
 
 @pytest.mark.parametrize(
-    ("percent", "levels", "asks_to_end"),
+    ("percent", "levels", "is_highest"),
     [
         pytest.param(50, Levels(50, 95, 85), True, id="lower"),
         pytest.param(97, Levels(99, 95, 85), False, id="higher"),
         pytest.param(100, Levels(95, 95, 85, may_bill=True), False, id="may bill"),
     ],
 )
-def test_the_loops_level_replaces_the_handoff_threshold(percent, levels, asks_to_end):
+def test_the_loops_level_replaces_the_handoff_threshold(percent, levels, is_highest):
     policy = POLICY._replace(audience="loop", loop_levels=levels)
 
     line = quota_line(Reading(percent, NOW + MINUTE, NOW), policy)
 
-    assert ("end this session" in line) == asks_to_end
+    assert ("Bring .tower/handoff.md up to date" in line) == is_highest
 
 
 @pytest.mark.parametrize("audience", AUDIENCES)

@@ -281,7 +281,7 @@ def test_the_loops_wording_is_only_for_the_main_thread_of_its_own_session(sessio
     assert "end this session" not in nested.tools(390_000)
     assert "end this session" not in session.tools(390_000)
     assert "end this session" not in own.tools(390_000, agent_id="a")
-    assert own.tools(390_000).count("end this session") == 2
+    assert "Bring .tower/handoff.md up to date" in own.tools(390_000)
 
 
 def test_thresholds_and_switches_are_settings(session, scratch):

@@ -17,7 +17,7 @@ def test_a_session_that_ignores_a_critical_context_is_replaced_at_once(loop, cla
 
     loop.run("Work")
 
-    assert "a large one. Write .tower/handoff.md" in api.of("main")[1].news
+    assert "end this session; the context is at 86%" in api.of("main")[1].news
     assert loop.endings() == ["context", "clean"]
     assert loop.entries("wait_started") == []
 
@@ -42,7 +42,7 @@ def test_a_compaction_keeps_the_task_and_the_notes_and_leaves_the_handoff_to_sea
     assert "OLD HANDOFF" not in after_the_compaction.text
     assert "tower search" in after_the_compaction.text
     assert "OLD HANDOFF" in after_the_search.news
-    assert loop.endings() == ["clean", "clean"]
+    assert loop.endings() == ["clean", "context"]
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support.loop import ALLOW_BASH, BLOCKED, FAILING, FakeClaude, finishing, prompts, put
 from tests.support.checkouts import commit_all
+from tests.support.loop import ALLOW_BASH, BLOCKED, FAILING, FakeClaude, finishing, prompts, put
 from tests.support.scratch import eventually
 from tower.standin.script import Reply, bash, write
 

@@ -31,8 +31,8 @@ def test_near_the_end_of_fables_window_fable_hands_off_and_waits_while_sonnet_wo
 
     assert re.search("Fable weekly.*97%", loop.wait_for("wait_started")["why"])
     notice = fable.of("main")[1].notices[0]
-    assert "Fable weekly 97%" in notice
-    assert "then end this session" in notice
+    assert "the Fable weekly window is at 97%" in notice
+    assert "end this session" in notice
     assert "THE HANDOFF" in loop.kept_handoffs()[0]
 
     other_project = scratch.root / "other"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.loop import BAD_USAGE, BLOCKED, FakeClaude, finishing
 from tests.support.checkouts import FIXED, TEST, add_bug_and_test
+from tests.support.loop import BAD_USAGE, BLOCKED, FakeClaude, finishing
 from tests.support.scratch import eventually
 from tower.standin.script import Reply, write
 

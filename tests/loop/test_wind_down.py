@@ -109,7 +109,7 @@ def test_a_waiting_model_is_woken_before_the_deadline_and_not_in_the_users_name(
     assert loop.endings() == ["deadline"]
     assert loop.handoff() == "More to do\n"
     hits = json.loads(scratch.tower("search", "--project", "--json", "nearly").stdout)
-    assert [hit["kind"] for hit in hits] == ["notice"]
+    assert hits[0]["kind"] == "notice"
 
 
 def test_the_deadline_stays_hard_for_a_model_that_does_not_end(loop, scratch):

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from tests.support.loop import ALLOW_BASH, BAD_USAGE, BLOCKED, FAILING, FakeClaude, finishing, prompts, put
 from tests.support.checkouts import FIXED, TEST, add_bug_and_test, add_submodule, contents
+from tests.support.loop import ALLOW_BASH, BAD_USAGE, BLOCKED, FAILING, FakeClaude, finishing, prompts, put
 from tower.standin.script import bash
 
 CONVENTIONAL_COMMITS = '#!/bin/sh\ngrep -qE "^(fix|feat|test): " "$1"\n'

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from tower.loop import commands
+from tower.loop import commands, worktree_submodules
 from tower.loop.commit import Committer
 from tower.loop.context import LoopContext
 from tower.loop.git import GitFailed
@@ -12,6 +12,7 @@ from tower.loop.outcome import SessionResult
 from tower.project import journal
 from tower.project.handoff import Signal
 from tower.project.runs import Run
+from tower.project.worktree import Worktree
 
 
 @dataclass
@@ -39,6 +40,9 @@ def review(context: LoopContext, run: Run, result: SessionResult, agent_title: s
     elif is_done:
         _look_for_unfinished_operation(context, verdict)
 
+    if run.worktree and result.was_active:
+        _keep_submodule_commits(context, run.project, run.worktree)
+
     if is_done and context.options.check:
         _check(context, run, verdict)
     elif is_done and result.changed_protected_files:
@@ -54,6 +58,15 @@ def _commit(context: LoopContext, committer: Committer, run: Run, agent_title: s
         _object_to_unfinished_operation(context, result.unfinished, verdict)
     if result.failure is not None:
         verdict.object(f"The commit failed, so put that right first. Its output ends:\n{result.failure}")
+
+
+def _keep_submodule_commits(context: LoopContext, checkout: str, worktree: Worktree) -> None:
+    """Copy them to the user's checkout, since they would go with the worktree when that is removed."""
+    git = context.workspace.repository.git
+    try:
+        worktree_submodules.keep_commits(git.within(checkout), git, worktree.branch)
+    except GitFailed as failure:
+        context.log(journal.Caution(f"Commits in submodules may be only in the worktree, because {failure}."))
 
 
 def _look_for_unfinished_operation(context: LoopContext, verdict: Review) -> None:

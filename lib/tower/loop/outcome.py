@@ -75,7 +75,9 @@ class SessionResult:
     @property
     def could_not_start(self) -> bool:
         """Whether the login failed, or the client did before its first reply."""
-        return self.end.kind is Ending.LOGIN or (self.end.kind is Ending.CRASH and not self.was_active)
+        if self.end.kind is Ending.CRASH:
+            return not self.was_active
+        return self.end.kind is Ending.LOGIN or self.end.client_is_missing
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,8 @@ class SupervisedClient:
             if error.filename != launch.argv[0]:
                 raise
             # The client can be missing for a moment, while it is updated.
-            return SessionEnd(Ending.CRASH, f"`{error.filename}` could not be run: {error.strerror}")
+            why = f"`{error.filename}` could not be run: {error.strerror}"
+            return SessionEnd(Ending.FAULT, why, client_is_missing=True)
 
         if end.kind is Ending.REFUSED and self._last_refusal:
             context.limits.add_refusal(

@@ -45,6 +45,7 @@ _FAULT_ENDINGS: dict[events.Fault, Ending] = {
 class SessionEnd(NamedTuple):
     kind: Ending
     why: str  # A clause, with no capital and no full stop.
+    client_is_missing: bool = False
 
 
 class WindDown(NamedTuple):

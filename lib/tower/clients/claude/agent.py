@@ -269,10 +269,11 @@ class ClaudeAgent:
         return compaction.chosen_window(model, [session_settings], flag_as_variable)
 
     def _command(self, settings_path: str, budget: float | None) -> list[str]:
-        argv = [home.NAME, "-p", "--output-format", "stream-json", "--verbose", "--settings", settings_path]
+        argv = [home.NAME, "-p", "--input-format", "stream-json", "--output-format", "stream-json"]
+        argv += ["--verbose", "--settings", settings_path]
         if not self._arguments.permission_mode():
             argv += ["--permission-mode", "acceptEdits"]
-        argv += [*self._arguments.words, "--input-format", "stream-json"]
+        argv += self._arguments.words
         if budget is not None:
             argv += ["--max-budget-usd", f"{budget:.4f}"]
         return argv
@@ -315,7 +316,7 @@ class UserArguments:
             raise TowerError(
                 message, hint="give --worktree to `tower loop`, before the --", status=Status.USAGE
             )
-        self.words = _without_settings_flags(arguments)
+        self.words = _without_flag("--input-format", _without_flag("--settings", arguments))
         self.settings: Json = {}
         for value in agent.values(arguments, "--settings"):
             self.settings = _merge_settings(self.settings, _load_settings_argument(value, project))
@@ -354,12 +355,13 @@ def _require_loop_formats(arguments: list[str]) -> None:
             raise TowerError(message, hint=f"leave {flag} out", status=Status.USAGE)
 
 
-def _without_settings_flags(arguments: list[str]) -> list[str]:
+def _without_flag(flag: str, arguments: list[str]) -> list[str]:
+    """Return the arguments without a flag and its value."""
     kept = []
     previous_word = ""
     for word in arguments:
-        is_flag = word == "--settings" or word.startswith("--settings=")
-        is_value = previous_word == "--settings"
+        is_flag = word.partition("=")[0] == flag
+        is_value = previous_word == flag
         if not is_flag and not is_value:
             kept.append(word)
         previous_word = word
