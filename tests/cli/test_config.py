@@ -61,3 +61,9 @@ def test_a_file_that_does_not_parse_is_left_alone(scratch):
     assert result.returncode == 1
     assert "line 1, column" in result.stderr
     assert path.read_text() == with_trailing_comma
+
+
+def test_pathspecs_may_be_typed_as_words(scratch):
+    scratch.tower("config", "set", "loop.protect", "tests '*.snap'")
+
+    assert Config().loop_protect == ["tests", "*.snap"]

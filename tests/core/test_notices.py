@@ -93,10 +93,10 @@ def test_the_highest_context_level_keeps_the_advice_of_the_one_below(audience):
     assert urgent_advice in context_line(90, 100, policy)
 
 
-def test_after_a_request_to_end_a_notice_says_that_it_stands():
-    line = quota_line(Reading(61, None, NOW), POLICY._replace(audience="loop"), was_asked_to_end=True)
+def test_after_a_request_to_report_back_a_notice_says_that_it_stands():
+    line = quota_line(Reading(61, None, NOW), POLICY._replace(audience="subagent"), was_asked_to_end=True)
 
-    assert line.endswith("The request to hand off and end stands.")
+    assert line.endswith("The request to report back stands.")
 
 
 @st.composite

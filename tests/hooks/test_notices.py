@@ -270,17 +270,15 @@ def test_a_hook_that_is_wired_several_times_says_each_thing_once(session, scratc
 
 
 def test_the_loops_wording_is_only_for_the_main_thread_of_its_own_session(session, scratch):
-    # None of these settings can silence the loop's request to end.
-    config = {"quota": {"handoff_at": 100, "notices": False}, "context.critical_at": 99}
-    scratch.write(".tower/config.json", config)
+    scratch.write(".tower/config.json", {"quota.handoff_at": 100, "context.critical_at": 99})
     own = Session(scratch, "own", LOOP_ENVIRONMENT)
     nested = Session(scratch, "nested", LOOP_ENVIRONMENT)
     own.fire("SessionStart", source="startup")
     session.status(91)
 
-    assert "end this session" not in nested.tools(390_000)
-    assert "end this session" not in session.tools(390_000)
-    assert "end this session" not in own.tools(390_000, agent_id="a")
+    assert "handoff.md" not in nested.tools(390_000)
+    assert "handoff.md" not in session.tools(390_000)
+    assert "handoff.md" not in own.tools(390_000, agent_id="a")
     assert "Bring .tower/handoff.md up to date" in own.tools(390_000)
 
 

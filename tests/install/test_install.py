@@ -193,6 +193,17 @@ def test_a_project_install_goes_to_the_root_and_warns_against_committing_it(user
     assert "do not commit it" in output
 
 
+def test_a_project_install_does_not_write_through_a_clones_link(user, scratch):
+    outside = scratch.write(scratch.root / "outside.json", "{}")
+    (scratch.project / ".claude").mkdir()
+    (scratch.project / ".claude/settings.local.json").symlink_to(outside)
+
+    result = scratch.tower("install", "--project")
+
+    assert "leads outside the project" in result.stderr
+    assert outside.read_text() == "{}"
+
+
 def test_a_project_install_respects_the_users_own_settings(user, scratch):
     own = {"autoCompactWindow": 200_000, "statusLine": {"type": "command", "command": "mine"}}
     original = user.write_settings(own)

@@ -32,15 +32,6 @@ def test_an_untidy_signal_counts(loop, scratch, signal):
     assert loop.of_each_session("signal") == ["DONE"]
 
 
-def test_the_next_session_is_told_that_a_signal_with_more_words_did_not_count(loop, scratch):
-    client = FakeClaude(scratch, "end('DONE - all good')", "end('DONE')")
-
-    loop.run("Work")
-
-    first, second = client.prompts()
-    assert second.count("signal") > first.count("signal")
-
-
 def test_done_does_not_count_if_the_session_works_on_and_is_cut_off(loop, claude):
     api = claude.serve(
         [

@@ -135,7 +135,7 @@ def _parse_value(typed: str, kind: ValueKind[Any]) -> object:
         return _SWITCH_WORDS.get(typed.strip().lower(), typed)
     is_json_list = typed.lstrip().startswith("[")
     try:
-        if kind is config.ARGUMENTS and not is_json_list:
+        if kind in (config.ARGUMENTS, config.PATHSPECS) and not is_json_list:
             return shlex.split(typed)
         return json.loads(typed.removesuffix("%"))
     except (ValueError, RecursionError):

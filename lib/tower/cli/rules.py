@@ -43,7 +43,7 @@ def command(subagent: bool, as_text: bool) -> None:
 
     delivered = [file for file in gathered.files if file not in delivery.named]
     _print_files(delivered, delivery.named, gathered.skipped)
-    if not config.rules_enabled:
+    if not config.user_rules_enabled:
         _print("Rules are off. To turn them on, run `tower config set rules.enabled true`.")
     elif gathered.files:
         total = sum(text.units(file.text) for file in delivered)

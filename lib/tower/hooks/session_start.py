@@ -9,6 +9,7 @@ which output a run gives: a numbered part of the rules, or the recap. With no ar
 
 from __future__ import annotations
 
+import itertools
 import os
 
 from tower.clients.hook_protocol import OUTPUT_LIMIT, RECAP, HookAnswer
@@ -27,6 +28,8 @@ _JUST_COMPACTED = (
 _SEARCH_OFFER = (
     "Everything that the summary dropped can be found again: run `tower search WORDS` in the shell."
 )
+_MAX_NOTE_FOLDERS = 100
+_MAX_NOTES_LISTED = 2000
 _MAX_NOTES_NAMED = 10
 _MAX_NOTE_NAME_LENGTH = 80
 _MAX_SOURCE_LENGTH = 20
@@ -168,11 +171,11 @@ def _recall_notes_and_prompts(hook: Hook) -> list[str]:
 def _list_notes(project: str) -> set[str]:
     """Return the paths of the files in the notes folder, relative to it. A link is not followed."""
     notes_folder = os.path.join(project, folder.NOTES)
-    if os.path.islink(notes_folder):
+    if os.path.islink(notes_folder) or os.path.islink(os.path.dirname(notes_folder)):
         return set()
-    paths = set()
-    for parent, _, names in os.walk(notes_folder):
-        for name in names:
+    paths: set[str] = set()
+    for parent, _, names in itertools.islice(os.walk(notes_folder), _MAX_NOTE_FOLDERS):
+        for name in names[: _MAX_NOTES_LISTED - len(paths)]:
             paths.add(os.path.relpath(os.path.join(parent, name), notes_folder))
     return paths
 

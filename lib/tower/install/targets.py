@@ -11,7 +11,9 @@ from tower.clients.claude import home as claude_home
 from tower.clients.claude import settings as claude_settings
 from tower.clients.claude.install import ClaudeEntries
 from tower.clients.codex import install as codex_install
+from tower.core.errors import TowerError
 from tower.core.json_fields import Json
+from tower.store import links
 
 
 class ClientEntries(Protocol):
@@ -59,8 +61,12 @@ def user(compact_at: int | None = None) -> Target:
 def project(folder: str, compact_at: int | None = None) -> Target:
     """Return Claude Code's local settings file for one project.
 
-    Tower never uses the project's committed file, because its entries hold this machine's paths.
+    Tower never uses the project's committed file, because its entries hold this machine's paths. It refuses a
+    link that leads outside, which may have come with a clone.
     """
+    if links.leaves(claude_home.local_settings(folder), folder):
+        message = f"{claude_home.local_settings(folder)} leads outside the project, through a link"
+        raise TowerError(message, hint="remove the link")
     weaker_paths = (claude_home.shared_settings(folder), claude_home.user_settings())
     weaker_layers = tuple(
         file.settings

@@ -51,7 +51,3 @@ def closed_any(before: str, after: str) -> bool:
     was_not_closed = {item.text for item in old_items} - was_closed
     is_closed = {item.text for item in checklist(after) if item.state is ItemState.CLOSED}
     return bool(is_closed & was_not_closed) or len(is_closed) > len(was_closed)
-
-
-def signal(written: str) -> Signal | None:
-    return read_signal(written).signal

@@ -38,6 +38,7 @@ FLAG_WINDOW_VARIABLE = "TOWER_COMPACT_WINDOW"
 
 WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
 SHARE_VARIABLE = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"
+_LONGEST_VERSION = 40
 _LONGEST_REPLY_VARIABLE = "CLAUDE_CODE_MAX_OUTPUT_TOKENS"
 _MODEL_WINDOW_VARIABLE = "CLAUDE_CODE_MAX_CONTEXT_TOKENS"
 _SMALL_WINDOW_VARIABLE = "CLAUDE_CODE_DISABLE_1M_CONTEXT"
@@ -133,7 +134,7 @@ def version_numbers(version: str) -> tuple[int, ...]:
     """Return `(2, 1, 358)` for `2.1.358`, and an empty tuple for text that is not a version."""
     release = version.partition("-")[0]
     parts = release.split(".")
-    if not all(part.isdecimal() for part in parts):
+    if len(release) > _LONGEST_VERSION or not all(part.isdecimal() for part in parts):
         return ()
     return tuple(int(part) for part in parts)
 
