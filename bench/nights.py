@@ -1,57 +1,75 @@
-"""Seeded simulated nights: `python -m bench.nights [COUNT]`. Exits 1 on a broken promise."""
+"""Seeded simulated nights: `python -m bench.nights [COUNT]`. It exits with status 1 on a broken promise."""
 
 from __future__ import annotations
 
-import os
+import argparse
 import statistics
 import sys
-import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import nullcontext
 
-from bench import simulation
-
-PROMISES = (
-    "handoffs lost",
-    "starts against a known wall",
-    "false DONE",
-    "requests after the first sign of a bill",
-)
-TEAMS = {"alone": ["first"], "relay": ["first", "second"]}
+from bench.simulation import night
+from bench.simulation.counts import Breach, Counted, Counts, Exemption, Hazard, Total
+from bench.simulation.faults import FAULTS
+from bench.simulation.night import Night
+from bench.simulation.world import RESET_MARGIN
 
 
-def play(number: int) -> tuple[Counter[str], list[float]]:
-    """Each seed is played twice, alone and as a relay."""
-    team = list(TEAMS)[number % 2]
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as scratch:
-        world = simulation.night(number // 2, TEAMS[team], Path(scratch))
-    worked = world.counts.pop("seconds worked", 0)
-    if world.endless:
-        world.counts.update({f"seconds {team}": worked, f"nights {team}": 1})
-    if broken := [promise for promise in PROMISES if world.counts[promise]]:
-        print(f"night {number}: {', '.join(broken)}")
-    return world.counts, world.idle
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", nargs="?", type=int, default=1000, help="how many nights to play")
+    parser.add_argument("--first", type=int, default=0, help="the number of the first night")
+    parser.add_argument("--fault", choices=FAULTS, help="a fault to plant in the loop")
+    arguments = parser.parse_args()
+
+    numbers = range(arguments.first, arguments.first + arguments.count)
+    with FAULTS[arguments.fault].planted() if arguments.fault else nullcontext():
+        nights = [_play_and_name_breaches(number) for number in numbers]
+
+    counts = sum((played.counts for played in nights), Counts())
+    print(f"Nights: {len(nights):,}")
+    _print_counts("In all", Total, counts)
+    _print_counts("Hazards", Hazard, counts)
+    _print_counts("Outside the promises", Exemption, counts)
+    _print_counts("Broken promises", Breach, counts)
+    print()
+    _print_statuses(nights)
+    _print_delays(nights)
+    return int(any(counts[breach] for breach in Breach))
 
 
-def main(nights: int) -> int:
-    counts, idle = Counter[str](), []
-    with ProcessPoolExecutor() as pool:
-        for counted, waits in pool.map(play, range(nights), chunksize=20):
-            counts.update(counted)
-            idle += waits
-    print(f"{nights:,} nights")
-    for team in TEAMS:
-        hours = counts.pop(f"seconds {team}") / counts.pop(f"nights {team}") / 3600
-        print(f"hours worked of 12 on a task that outlasts the night, {team}: {hours:.1f}")
-    print(f"idle after a reset, of {len(idle):,}: median {statistics.median(idle):.1f} s, ", end="")
+def _play_and_name_breaches(number: int) -> Night:
+    played = night.play(number)
+    for breach in Breach:
+        if played.counts[breach]:
+            print(f"Night {number}: {breach.value}")
+    return played
+
+
+def _print_counts(heading: str, names: Iterable[Counted], counts: Counts) -> None:
+    print(f"\n{heading}")
+    for name in names:
+        print(f"{counts[name]:9,}  {name.value}")
+
+
+def _print_statuses(nights: list[Night]) -> None:
+    statuses = Counter(played.status for played in nights)
+    for status, count in sorted(statuses.items()):
+        print(f"Nights that ended with status {status}: {count:,}")
+
+
+def _print_delays(nights: list[Night]) -> None:
+    delays = [delay for played in nights for delay in played.delays_after_a_reset]
+    if len(delays) < 2:
+        return
+    median = statistics.median(delays)
+    slowest = statistics.quantiles(delays, n=100, method="inclusive")[-1]
     print(
-        f"99th percentile {statistics.quantiles(idle, n=100)[-1]:.1f} s (the margin is {simulation.MARGIN} s)"
+        f"From a reset to the next session, in {len(delays):,} waits: median {median:.1f} s, "
+        f"99th percentile {slowest:.1f} s. The margin is {RESET_MARGIN} s."
     )
-    for name in (*sorted(set(counts) - set(PROMISES)), *PROMISES):
-        print(f"{name}: {counts[name]:,}")
-    return int(any(counts[promise] for promise in PROMISES))
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 10_000))
+    sys.exit(main())
