@@ -6,7 +6,8 @@ import os
 import shlex
 import sys
 import time
-from typing import BinaryIO, TextIO
+from collections.abc import Callable
+from typing import Any, BinaryIO, TextIO, TypeVar
 
 import click
 from rich.text import Text
@@ -24,6 +25,8 @@ from tower.project import locate, root
 from tower.project.runs import RunStore
 from tower.store import files
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 _LONGEST_TASK = 2**18
 _MOST_BYTES_PER_CHARACTER = 4
 # If nobody reads the output for so long, the loop exits without it. `tower report` still has the report.
@@ -31,7 +34,7 @@ _SECONDS_TO_PRINT = 15
 _SECONDS_TO_PRINT_AFTER_A_SIGNAL = 2
 
 
-class _CommandWithClientArguments(click.Command):
+class CommandWithClientArguments(click.Command):
     """A command that sets aside what follows `--`, and whose errors point to the two usual mistakes."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -53,46 +56,60 @@ class _CommandWithClientArguments(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- CLIENT ARGS]"]
 
 
-@click.command("loop", cls=_CommandWithClientArguments)
-@click.argument("task", required=False)
-@click.option("--task-file", type=click.File("rb"), help="Read the task from a file; - is standard input.")
-@click.option("--new", is_flag=True, help="Replace the last run, even if it is unfinished.")
-@click.option("--note", "notes", multiple=True, help="Add a message, such as the answer to a question.")
-@click.option("--recheck", is_flag=True, help="Forget stored limits, after a change of plan.")
-@click.option("--check", metavar="CMD", help="Accept DONE only if this passes. The agent may run it too.")
-@click.option("--commit/--no-commit", default=None, help="Commit after each session.")
-@click.option("--worktree", is_flag=True, default=None, help="Work on a new branch, away from your checkout.")
-@click.option("--setup", metavar="CMD", help="Run this once, before the first session.")
-@click.option("--protect", metavar="GLOB", multiple=True, help="Undo the agent's changes to these files.")
-@click.option("--here", is_flag=True, help="Work in this folder, and not in the project's root.")
-@click.option("--agent", "agents", type=values.AGENTS, help="Use these, in order of preference. [claude]")
-@click.option("--agent-args", metavar="NAME=ARGS", multiple=True, help="Give these to one agent's client.")
-@click.option("--pause-at", type=values.PERCENT, help="Pause at this use of the 5-hour window. [95]")
-@click.option("--weekly-pause-at", type=values.PERCENT, help="Pause at this use of the weekly window. [95]")
-@click.option("--reset-margin", type=values.DURATION, help="Wait this long past a reset. [60s]")
-@click.option("--max-wait", type=values.DURATION, help="End rather than wait longer than this. [6h]")
-@click.option("--max-sessions", type=values.COUNT, help="End after so many sessions. [off]")
-@click.option("--max-time", type=values.TIME_LIMIT, help="End after this long, or never if off. [12h]")
-@click.option("--until", type=values.TIME_OF_DAY, help="End at this time of day.")
-@click.option("--idle-timeout", type=values.TIMEOUT, help="End a session after this long a silence. [30m]")
-@click.option("--allow-billing", is_flag=True, help="Allow an API key or extra usage, this time only.")
-@click.option("--max-cost", type=values.DOLLARS, help="End when Claude reports this cost. [off]")
-@click.option("--notify", metavar="CMD", help="Run this at the end, and at a wait of over 10 minutes.")
+_PARAMETERS = [
+    click.argument("task", required=False),
+    click.option(
+        "--task-file", type=click.File("rb"), help="Read the task from a file; - is standard input."
+    ),
+    click.option("--new", is_flag=True, help="Replace the last run, even if it is unfinished."),
+    click.option("--note", "notes", multiple=True, help="Add a message, such as the answer to a question."),
+    click.option("--recheck", is_flag=True, help="Forget stored limits, after a change of plan."),
+    click.option("--check", metavar="CMD", help="Accept DONE only if this passes. The agent may run it too."),
+    click.option("--commit/--no-commit", default=None, help="Commit after each session."),
+    click.option(
+        "--worktree", is_flag=True, default=None, help="Work on a new branch, away from your checkout."
+    ),
+    click.option("--setup", metavar="CMD", help="Run this once, before the first session."),
+    click.option("--protect", metavar="GLOB", multiple=True, help="Undo the agent's changes to these files."),
+    click.option("--here", is_flag=True, help="Work in this folder, and not in the project's root."),
+    click.option("--agent", "agents", type=values.AGENTS, help="Use these, in order of preference. [claude]"),
+    click.option(
+        "--agent-args", metavar="NAME=ARGS", multiple=True, help="Give these to one agent's client."
+    ),
+    click.option("--pause-at", type=values.PERCENT, help="Pause at this use of the 5-hour window. [95]"),
+    click.option(
+        "--weekly-pause-at", type=values.PERCENT, help="Pause at this use of the weekly window. [95]"
+    ),
+    click.option("--leave", type=values.SHARE, help="Leave this much of the 5-hour window at the end. [off]"),
+    click.option(
+        "--pace", type=values.LEAD, help="Keep weekly use at most this far ahead of the week. [off]"
+    ),
+    click.option("--spend", type=values.POINTS, help="End once weekly use has risen by this much. [off]"),
+    click.option("--reset-margin", type=values.DURATION, help="Wait this long past a reset. [60s]"),
+    click.option("--max-wait", type=values.DURATION, help="End rather than wait longer than this. [6h]"),
+    click.option("--max-sessions", type=values.COUNT, help="End after so many sessions. [off]"),
+    click.option("--max-time", type=values.TIME_LIMIT, help="End after this long, or never if off. [12h]"),
+    click.option("--until", type=values.TIME_OF_DAY, help="End at this time of day."),
+    click.option(
+        "--idle-timeout", type=values.TIMEOUT, help="End a session after this long a silence. [30m]"
+    ),
+    click.option("--allow-billing", is_flag=True, help="Allow an API key or extra usage, this time only."),
+    click.option("--max-cost", type=values.DOLLARS, help="End when Claude reports this cost. [off]"),
+    click.option("--notify", metavar="CMD", help="Run this at the end, and at a wait of over 10 minutes."),
+]
+
+
+def parameters(function: _Function) -> _Function:
+    """Give a command the loop's task and flags. Its class has to be `CommandWithClientArguments`."""
+    for add_parameter in reversed(_PARAMETERS):
+        function = add_parameter(function)
+    return function
+
+
+@click.command("loop", cls=CommandWithClientArguments)
+@parameters
 @click.pass_context
-def command(
-    ctx: click.Context,
-    /,
-    task: str | None,
-    task_file: BinaryIO | None,
-    notes: tuple[str, ...],
-    agent_args: tuple[str, ...],
-    new: bool,
-    recheck: bool,
-    allow_billing: bool,
-    protect: tuple[str, ...],
-    here: bool,
-    **flags: object,
-) -> None:
+def command(ctx: click.Context, /, **given: Any) -> None:
     """Work on TASK through the night, and wait out each reset.
 
     The loop runs one fresh session after another, and each leaves a handoff for the next. With no task, it
@@ -108,6 +125,24 @@ def command(
       tower loop --task-file plan.md --commit -- --allowedTools 'Bash(make:*)'
       tower loop --note "Use PostgreSQL"
     """
+    sys.exit(play(make_request(ctx, **given)))
+
+
+def make_request(
+    ctx: click.Context,
+    /,
+    task: str | None,
+    task_file: BinaryIO | None,
+    notes: tuple[str, ...],
+    agent_args: tuple[str, ...],
+    new: bool,
+    recheck: bool,
+    allow_billing: bool,
+    protect: tuple[str, ...],
+    here: bool,
+    **flags: object,
+) -> LoopRequest:
+    """Return the request that the values of `parameters` make, in the present folder."""
     if flags["worktree"] and flags["commit"] is False:
         raise click.UsageError("--worktree always commits, so it cannot go with --no-commit.")
     started_in = os.path.realpath(os.getcwd())
@@ -117,7 +152,7 @@ def command(
     if protect:
         flags["protect"] = [pathspecs.from_folder(written, folder) for written in protect]
     located = locate.locate(started_in)
-    request = LoopRequest(
+    return LoopRequest(
         project=located.project,
         store=locate.follow_move(located),
         started_in=started_in if root.find(started_in) == located.project else "",
@@ -130,7 +165,6 @@ def command(
         recheck=recheck,
         allow_billing=allow_billing,
     )
-    sys.exit(play(request))
 
 
 def play(request: LoopRequest) -> int:

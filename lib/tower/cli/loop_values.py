@@ -60,6 +60,9 @@ def _parse_agents(word: str) -> list[str]:
 
 
 PERCENT = _ParsedValue("percent", _number_parser(float, 1, 100, "a number from 1 to 100"))
+SHARE = _ParsedValue("percent", _number_parser(float, 0, 99, "a number from 0 to 99"), off=options.OFF)
+LEAD = _ParsedValue("points", _number_parser(float, 0, 100, "a number from 0 to 100"), off=options.OFF)
+POINTS = _ParsedValue("points", _number_parser(float, 1, 1000, "a number from 1 to 1000"), off=options.OFF)
 COUNT = _ParsedValue("count", _number_parser(int, 1, math.inf, "a whole number from 1"), off=0)
 DOLLARS = _ParsedValue("dollars", _number_parser(float, 0.001, 10**6, "an amount above 0"), off=0)
 DURATION = _ParsedValue("duration", options.parse_duration)

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tower.core import text, times
 from tower.core.errors import Status, TowerError
@@ -26,6 +27,19 @@ _TIME_TO_WIND_DOWN = 5 * times.MINUTE
 _LONGEST_DURATION = 366 * times.DAY
 _UNITS = {"s": 1, "m": times.MINUTE, "h": times.HOUR, "d": times.DAY}
 _AMOUNT_AND_UNIT = r"(\d{1,9}(?:\.\d{1,3})?)([smhd])"
+
+# For each limit: the value that means none, as OFF does, and how to pick the tighter of two.
+_LIMITS: dict[str, tuple[float | None, Callable[[list[float]], float]]] = {
+    "pause_at": (None, min),
+    "weekly_pause_at": (None, min),
+    "leave": (0, max),
+    "pace": (100, min),
+    "spend": (0, min),
+    "max_wait": (None, min),
+    "max_sessions": (0, min),
+    "max_cost": (0, min),
+    "idle_timeout": (None, min),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,11 @@ class LoopRequest:
     allow_billing: bool = False
     started_in: str = ""  # The folder in which the command was given.
     store: RunStore | None = None  # Where the run is kept, if not in the project's usual store.
+
+    # These let a runner of several runs share one budget and one deadline. None of them is stored.
+    overrides: Json = field(default_factory=dict)  # Like `flags`. Of two limits, the tighter holds.
+    deadline: Deadline | None = None  # It replaces the default --max-time. The run's own holds if earlier.
+    spent: dict[str, float] = field(default_factory=dict)  # Of the `spend` in `overrides`, by `Account.key`.
 
 
 class RunPlan(NamedTuple):
@@ -130,6 +149,9 @@ class Options:
     setup: str = ""
     protect: list[str] = field(default_factory=list)  # Pathspecs, from the project's root.
     here: str = ""  # The folder to work in, from the project's root.
+    leave: float | None = None  # In percent of the 5-hour window.
+    pace: float | None = None  # In points of the weekly window.
+    spend: float | None = None  # Likewise. This is the run's own: one in `overrides` has its own count.
     reset_margin: float = 60
     max_wait: float = 6 * times.HOUR
     max_sessions: int | None = None
@@ -141,17 +163,33 @@ class Options:
     notify: str = ""
 
     @classmethod
-    def of(cls, flags: Json, config: Config, allow_billing: bool) -> Options:
-        """Return the options for a run's stored flags. `allow_billing` is never taken from those."""
+    def of(cls, flags: Json, config: Config, allow_billing: bool, overrides: Json | None = None) -> Options:
+        """Return the options for a run's stored flags. `allow_billing` is never taken from those.
+
+        An override replaces a default or a user's setting, as a flag does. It cannot loosen a limit that the
+        run's flags or its project have set.
+        """
         users_own_config = Config()
         from_settings: Json = {
             "pause_at": config.loop_pause_at,
             "weekly_pause_at": config.loop_weekly_pause_at,
             "critical_at": min(config.context_critical_at, users_own_config.context_critical_at),
             "stuck_after": config.loop_stuck_after,
+            "leave": config.loop_leave,
+            "pace": config.loop_pace,
         }
-        from_flags = {option.name: flags[option.name] for option in fields(cls) if option.name in flags}
-        in_force: Json = {**from_settings, **from_flags, "allow_billing": allow_billing}
+        given = from_settings | flags
+        for name, value in (overrides or {}).items():
+            is_runs_own = name in flags or config.sources.get(f"loop.{name}") == "project"
+            if name in _LIMITS and is_runs_own:
+                value = tightest(name, given[name], value)
+            given[name] = value
+        given["spend"] = flags.get("spend")
+
+        in_force: Json = {option.name: given[option.name] for option in fields(cls) if option.name in given}
+        for name in _LIMITS.keys() & in_force.keys():
+            in_force[name] = tightest(name, in_force[name])
+        in_force["allow_billing"] = allow_billing
         in_force["protect"] = list(dict.fromkeys([*config.loop_protect, *flags.get("protect", [])]))
         if flags.get("worktree"):
             in_force["commit"] = True
@@ -161,9 +199,9 @@ class Options:
     def levels(self) -> Levels:
         return Levels(self.pause_at, self.weekly_pause_at, self.critical_at, self.allow_billing)
 
-    def deadline(self, now: float) -> Deadline:
-        """Return when a run that starts now has to end. `--until` replaces the default `--max-time`."""
-        deadlines = []
+    def deadline(self, now: float, shared: Deadline | None = None) -> Deadline:
+        """Return when a run that starts now has to end. Any other end replaces the default `--max-time`."""
+        deadlines = [shared] if shared else []
         if self.until and self.until != OFF:
             deadlines.append(Deadline.of(_next_occurrence(self.until, now), f"--until {self.until}", now))
         max_time = self.max_time
@@ -172,6 +210,13 @@ class Options:
         if isinstance(max_time, (int, float)):
             deadlines.append(Deadline.of(now + max_time, f"--max-time {times.span(max_time)}", now))
         return min(deadlines, default=NO_DEADLINE)
+
+
+def tightest(name: str, *values: Any) -> float | None:
+    """Return the tightest of some values of a limit, or None if they are all off."""
+    no_limit, pick = _LIMITS[name]
+    limits = [value for value in values if value not in (None, OFF, no_limit)]
+    return pick(limits) if limits else None
 
 
 def parse_duration(word: str) -> float:

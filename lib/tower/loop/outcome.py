@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import signal
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class RunOutcome(NamedTuple):
     why: str
     status: int
     flags: str = ""  # What to add to `tower loop` to carry on.
+    spent: Mapping[str, float] = {}  # `LoopRequest.spent`, with this start's weekly points added.
 
     @property
     def concerns_one_agent(self) -> bool:

@@ -51,8 +51,8 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
 
         record, resumed = plan(request, last_run)
         config = Config(record.project)
-        options = Options.of(record.flags, config, request.allow_billing)
-        deadline = options.deadline(host.now())
+        options = Options.of(record.flags, config, request.allow_billing, request.overrides)
+        deadline = options.deadline(host.now(), request.deadline)
         git = Git(record.project, run_is_ending=lambda: bool(host.interrupted) or host.now() >= deadline.at)
 
         was_committing = resumed and last_run is not None and bool(last_run.flags.get("commit"))
@@ -88,7 +88,7 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
 
         supervisor = Supervisor(context, replace(record, id=record.id or secrets.token_hex(16)), agents)
         supervisor.begin(last_run, resumed, undone)
-        return supervisor.supervise(remarks)
+        return supervisor.supervise(remarks)._replace(spent=request.spent)
 
 
 def try_in_advance(

@@ -34,7 +34,9 @@ _NEW_FILE_MODE = 0o644
 _SMALLEST_SIZE = 4000  # The preview of an evicted result takes up to 3,000 characters.
 
 Value = TypeVar("Value")
-Scope = Literal["anywhere", "lower only", "add only", "user only"]  # What a project may do with a setting.
+Scope = Literal[
+    "anywhere", "lower only", "raise only", "add only", "user only"
+]  # What a project may do with a setting.
 Source = Literal["default", "user", "project"]
 
 
@@ -46,9 +48,9 @@ class ValueKind(Generic[Value]):
         self.accepts = accepts
 
 
-def _is_percent(value: object) -> bool:
+def _is_between(value: object, least: int, most: int) -> bool:
     number = as_number(value)
-    return number is not None and 1 <= number <= 100
+    return number is not None and least <= number <= most
 
 
 def _is_whole(value: object, least: int) -> bool:
@@ -69,7 +71,9 @@ def _is_pathspec_list(value: object) -> bool:
 
 
 SWITCH = ValueKind[bool]("true or false", lambda value: isinstance(value, bool))
-PERCENT = ValueKind[float]("a number from 1 to 100", _is_percent)
+PERCENT = ValueKind[float]("a number from 1 to 100", lambda value: _is_between(value, 1, 100))
+SHARE = ValueKind[float]("a number from 0 to 99", lambda value: _is_between(value, 0, 99))
+LEAD = ValueKind[float]("a number from 0 to 100", lambda value: _is_between(value, 0, 100))
 COUNT = ValueKind[int]("a whole number from 1", lambda value: _is_whole(value, least=1))
 SIZE = ValueKind[int](
     f"a whole number from {_SMALLEST_SIZE}", lambda value: _is_whole(value, least=_SMALLEST_SIZE)
@@ -241,6 +245,20 @@ class Config:
         meaning="Pause the loop at this percentage of the weekly window (--weekly-pause-at)",
         scope="lower only",
     )
+    loop_leave = Setting(
+        "loop.leave",
+        SHARE,
+        default=0,
+        meaning="Leave this percentage of the 5-hour window when the run's time is up (--leave)",
+        scope="raise only",
+    )
+    loop_pace = Setting(
+        "loop.pace",
+        LEAD,
+        default=100,
+        meaning="Keep weekly use at most this many points ahead of the week; 100 is off (--pace)",
+        scope="lower only",
+    )
     loop_stuck_after = Setting(
         "loop.stuck_after",
         COUNT,
@@ -341,6 +359,8 @@ class Config:
             return f"a project cannot set {key}"
         if source == "project" and setting.scope == "lower only" and value > self.values[key]:
             return f"a project cannot raise {key} above {self.values[key]}"
+        if source == "project" and setting.scope == "raise only" and value < self.values[key]:
+            return f"a project cannot lower {key} below {self.values[key]}"
         if source == "project" and setting.scope == "add only":
             return _objection_to_adding(key, value)
         return None
