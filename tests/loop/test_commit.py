@@ -106,3 +106,17 @@ def test_the_first_lines_give_the_terms_of_the_run(loop, scratch):
     first_lines, _ = output.split("Session 1 started")
     for term in (f"in {scratch.project}, on the branch main", "in 2h00m", "Protected: tests", "Bash(true)"):
         assert term in first_lines
+
+
+def test_a_git_status_that_fails_is_reported_and_holds_back_the_done(loop, scratch):
+    client = FakeClaude(
+        scratch,
+        "write('a', '1'); write('.git/index', 'damaged'); end('DONE', 'x')",
+        "os.remove('.git/index'); end('DONE', 'x')",
+    )
+
+    loop.run("Work", "--commit")
+
+    assert "The commit failed" in client.prompts()[1]
+    assert "index" in loop.report()["cautions"][0]
+    assert scratch.git("show", "HEAD:a") == "1"

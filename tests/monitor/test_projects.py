@@ -122,3 +122,13 @@ def test_a_path_stays_text_and_the_table_fits_the_terminal(scratch, columns):
     assert "…" not in shown
     assert "waiting until" in shown
     assert max(map(len, shown.splitlines())) <= columns
+
+
+def test_the_counts_follow_a_handoff_that_changes(scratch):
+    night = Night(scratch, "app").end("done")
+    by_name()
+    assert by_name()["~/app"]["checklist"] == COUNTS
+
+    night.hand_off("- [x] All of it")
+
+    assert by_name()["~/app"]["checklist"] == {"open": 0, "parked": 0, "closed": 1}

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from tower.core.json_fields import as_str, get_list, parse_object
 from tower.loop import changed_tests
 from tower.loop.commit import Committer
-from tower.loop.git import Git
+from tower.loop.git import Git, GitFailed
 from tower.loop.options import Options
 from tower.loop.protection import Protection, Undone
 from tower.loop.repository import Repository
@@ -41,11 +41,18 @@ class Workspace:
     def agents_turn(self, session: int) -> Iterator[list[Undone]]:
         """Like `protecting`, and take what changes during the block for the agent's work."""
         if self.committer:
-            self.committer.before_session()
+            self._note_whose_turn(self.committer.before_session)
         with self.protecting(session) as undone:
             yield undone
         if self.committer:
-            self.committer.after_session()
+            self._note_whose_turn(self.committer.after_session)
+
+    def _note_whose_turn(self, note: Callable[[], None]) -> None:
+        """A failure does not end the run, since the agent may have caused it and may put it right."""
+        try:
+            note()
+        except GitFailed as failure:
+            self._log(journal.Caution(f"Some of the agent's work may be uncommitted, because {failure}."))
 
     @contextmanager
     def protecting(self, session: int) -> Iterator[list[Undone]]:

@@ -18,8 +18,9 @@ from rich.text import Text
 from tower.core import text, times
 from tower.core.errors import TowerError, describe
 from tower.core.json_fields import Json
+from tower.monitor.checklist_counts import ChecklistCounts
 from tower.monitor.formatting import short_path
-from tower.project import handoff, report, runs
+from tower.project import report, runs
 from tower.project.handoff import ItemState
 from tower.project.runs import RunState, RunStore
 
@@ -61,7 +62,10 @@ class Standing:
 
 def listing() -> Json:
     """Return every project as `--json` prints it: running loops first, and then the latest."""
-    standings = sorted(map(_standing, runs.stores()), key=_is_running_and_how_recently, reverse=True)
+    counts = ChecklistCounts()
+    standings = [_standing(store, counts) for store in runs.stores()]
+    counts.save()
+    standings.sort(key=_is_running_and_how_recently, reverse=True)
     checklists = [standing.checklist for standing in standings if standing.checklist]
     return {
         "version": VERSION,
@@ -76,7 +80,7 @@ def detail(id: str, now: float) -> Json | None:
     for store in runs.stores():
         if _id(store) == id and (run := store.load()):
             return {
-                **asdict(_standing(store)),
+                **asdict(_standing(store, ChecklistCounts())),
                 "report": report.of(store, run, now).document(),
                 "handoff": store.handoff(run.root),
             }
@@ -101,16 +105,16 @@ def _summary(standings: list[Standing]) -> str:
     return f"{projects}: {by_state}"
 
 
-def _standing(store: RunStore) -> Standing:
+def _standing(store: RunStore, counts: ChecklistCounts) -> Standing:
     standing = Standing(id=_id(store), name=_id(store))
     try:
-        _fill_in(standing, store)
+        _fill_in(standing, store, counts)
     except (TowerError, OSError) as error:
         standing.problem = describe(error)
     return standing
 
 
-def _fill_in(standing: Standing, store: RunStore) -> None:
+def _fill_in(standing: Standing, store: RunStore, counts: ChecklistCounts) -> None:
     run = store.load()
     if run is None:
         raise TowerError("its run is being replaced")
@@ -125,7 +129,7 @@ def _fill_in(standing: Standing, store: RunStore) -> None:
     if not os.path.isdir(run.project):
         standing.problem = "the folder is gone"
     if handoff_text := store.handoff(run.root):
-        standing.checklist = handoff.counts(handoff.checklist(handoff_text))
+        standing.checklist = counts.of(handoff_text)
 
 
 def draw(listed: Json, now: float, width: int) -> Group:
