@@ -52,11 +52,12 @@ class ResponsesApi(StandinServer):
         with self._script_lock:
             reply = self._record_and_reply(body)
             self._latest_windows |= _windows(reply)
-        headers = _quota_headers(reply)
+        headers = _quota_headers(reply) | reply.headers
         if reply.is_rejected:
-            return ApiResponse(429, headers, body={"error": self._limit_error(reply)})
+            return ApiResponse(429, headers, body={"error": self._limit_error(reply) | reply.error})
         if reply.status != 200:
-            return ApiResponse(reply.status, headers, body={"error": {"message": "The stand-in says no."}})
+            error = {"message": "The stand-in says no."} | reply.error
+            return ApiResponse(reply.status, headers, body={"error": error})
         return ApiResponse(200, headers, events=self._stream(reply))
 
     def _record_and_reply(self, body: Json) -> Reply:

@@ -53,11 +53,11 @@ class MessagesApi(StandinServer):
 
         with self._script_lock:
             reply = self._record_and_reply(body)
-        headers = _quota_headers(reply)
+        headers = _quota_headers(reply) | reply.headers
         status = 429 if reply.is_rejected else reply.status
         if status != 200:
             error = {"type": _ERROR_TYPES.get(status, "api_error"), "message": "The stand-in says no."}
-            return ApiResponse(status, headers, body={"type": "error", "error": error})
+            return ApiResponse(status, headers, body={"type": "error", "error": error | reply.error})
 
         message = _message(reply, body["model"])
         if body.get("stream"):

@@ -49,6 +49,8 @@ class Reply:
     refused: tuple[str, float | None] | None = None  # The limit that was hit, and its reset if it has one.
     extra_usage: bool = False  # With `refused`: the request succeeds all the same, and is billed.
     status: int = 200  # Any other HTTP status is a fault that has nothing to do with quota.
+    error: Json = field(default_factory=dict)  # Fields of a failure's error, in the vendor's own terms.
+    headers: dict[str, str] = field(default_factory=dict)  # More headers, in the vendor's own terms.
     delay: float = 0  # Seconds of silence in the middle of the stream.
     earlier_passes: tuple[int, ...] = ()  # The context in each pass before the last. All are billed.
 
