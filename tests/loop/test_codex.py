@@ -8,6 +8,7 @@ from tests.support.codex_hooks import install_and_trust
 from tests.support.loop import (
     BAD_USAGE,
     CAPPED,
+    FAILING,
     HOUR,
     NO_SUBSCRIPTION,
     ON_CODEX,
@@ -131,6 +132,67 @@ def test_without_allow_billing_a_full_window_stops_the_session_at_once(loop, cod
 
     assert "billed" in output
     assert len(api.of("main")) <= 2
+
+
+SPEND_CAP = {"x-codex-rate-limit-reached-type": "workspace_owner_usage_limit_reached"}
+OUT_OF_CREDITS = {"x-codex-rate-limit-reached-type": "workspace_member_credits_depleted"}
+UNKNOWN_MODEL = "The 'x' model is not supported when using Codex with a ChatGPT account."
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        pytest.param(
+            Reply(refused=("premium", None), headers=SPEND_CAP), "You hit your spend cap", id="spend cap"
+        ),
+        pytest.param(Reply(status=429, error={"type": "usage_not_included"}), "To use Codex", id="plan"),
+        pytest.param(Reply(status=400, error={"message": UNKNOWN_MODEL}), UNKNOWN_MODEL, id="unknown model"),
+    ],
+)
+def test_a_final_refusal_ends_the_run_at_once_in_codexs_words(loop, codex, reply, words):
+    api = codex.serve([reply] * 9)
+
+    loop.run("Work", *ON_CODEX, status=FAILING)
+
+    assert len(api.requests) == 1
+    assert f"It says: {words}" in loop.report()["why"]
+
+
+def test_a_lack_of_credits_at_a_full_window_is_waited_out(loop, codex):
+    codex.serve([Reply(refused=("five_hour", soon(HOUR)), headers=OUT_OF_CREDITS)])
+
+    loop.run("Work", *ON_CODEX, "--max-wait", "1m", status=CAPPED)
+
+    assert loop.endings() == ["wall"]
+
+
+def profile_that_only_reads(folder):
+    rules = f'{{ extends = ":workspace", filesystem = {{ ":workspace_roots" = {{ "{folder}" = "read" }} }} }}'
+    return f'default_permissions = "mine"\npermissions.mine = {rules}'
+
+
+def test_the_users_permission_profile_is_kept(loop, codex, scratch):
+    test_file = scratch.write("tests/a.py", "THEIRS")
+    codex.serve(finishing(put("tests/a.py", "MINE")), settings=profile_that_only_reads("tests"))
+
+    output = loop.run("Work", *ON_CODEX)
+
+    assert test_file.read_text() == "THEIRS"
+    assert "default_permissions" not in output
+
+
+@pytest.mark.parametrize(
+    "settings",
+    ['default_permissions = ":read-only"', profile_that_only_reads(".tower")],
+    ids=["all", "handoff"],
+)
+def test_a_permission_profile_that_allows_no_handoff_is_refused_at_the_start(loop, codex, settings):
+    api = codex.serve(settings=settings)
+
+    output = loop.run("Work", *ON_CODEX, status=BAD_USAGE)
+
+    assert "does not let it write its handoff" in output
+    assert not api.requests
 
 
 def test_an_http_error_is_a_passing_fault(loop, codex):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.loop import CAPPED, FAILING, FakeClaude, configure, finishing
+from tests.support.loop import CAPPED, FAILING, HOUR, FakeClaude, configure, finishing, soon
 from tower.standin.script import Reply, Tool
 
 
@@ -17,6 +17,50 @@ def test_a_passing_fault_gets_a_short_wait_and_does_not_count_towards_stuck(
 
     assert loop.endings() == ["fault", "clean"]
     assert len(loop.entries("wait_started")) == 1
+
+
+CREDITS_REQUIRED = {"details": {"error_code": "credits_required"}}
+TOO_OLD = {"message": "UPDATE FIRST", "details": {"error_code": "claude_code_version_too_old"}}
+NO_CREDITS_LEFT = {"anthropic-ratelimit-unified-overage-disabled-reason": "out_of_credits"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        pytest.param(Reply(status=429, error=CREDITS_REQUIRED), "credits", id="credits required"),
+        pytest.param(
+            Reply(refused=("overage", None), headers=NO_CREDITS_LEFT),
+            "out of usage credits",
+            id="no credits left",
+        ),
+        pytest.param(Reply(status=400, error=TOO_OLD), "UPDATE FIRST", id="client too old"),
+        pytest.param(
+            Reply(status=403, error={"message": "ON HOLD", "details": {"error_code": "account_on_hold"}}),
+            "ON HOLD",
+            id="account on hold",
+        ),
+        pytest.param(
+            Reply(status=404, error={"type": "not_found_error", "message": "model: fable"}),
+            "may not exist",
+            id="unknown model",
+        ),
+    ],
+)
+def test_a_final_refusal_ends_the_run_at_once_in_the_clients_words(loop, claude, reply, words):
+    claude.serve([reply] * 9)
+
+    loop.run("Work", "--", "--model", "fable", status=FAILING)
+
+    assert loop.endings() == ["rejected"]
+    assert words in loop.report()["why"]
+
+
+def test_a_need_for_credits_that_has_a_reset_is_waited_out(loop, claude):
+    claude.serve([Reply(refused=("five_hour", soon(HOUR)), error=CREDITS_REQUIRED, headers=NO_CREDITS_LEFT)])
+
+    loop.run("Work", "--max-wait", "1m", status=CAPPED)
+
+    assert loop.endings() == ["wall"]
 
 
 def test_a_network_fault_is_retried_until_max_wait(loop, claude):

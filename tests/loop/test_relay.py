@@ -9,10 +9,12 @@ from tests.support.loop import (
     BAD_USAGE,
     CAPPED,
     DAY,
+    FAILING,
     HOUR,
     ON_CODEX,
     NearReset,
     configure,
+    continuing,
     ending,
     finishing,
     handing_off,
@@ -21,7 +23,7 @@ from tests.support.loop import (
     soon,
 )
 from tests.support.scratch import eventually
-from tower.standin.script import Reply
+from tower.standin.script import Reply, bash
 
 ON_BOTH = ("--agent", "claude,codex", "--allow-billing")
 
@@ -79,6 +81,32 @@ def test_a_second_agent_that_keeps_failing_is_dropped_and_the_first_finishes(loo
 
     assert loop.endings() == ["wall", "crash", "crash", "crash", "clean"]
     assert "Codex" in loop.entries("remark")[-1]["text"]
+
+
+def test_an_agent_that_needs_credits_is_left_out_at_once_and_the_next_finishes(loop, claude, codex):
+    error = {"message": "Usage credits are required for long context requests."}
+    claude.serve([Reply(status=429, error=error)] * 9)
+    codex.serve([*continuing(put("a", "1")), *finishing()])
+
+    output = loop.run("Work", *ON_BOTH)
+
+    assert loop.of_each_session("agent") == ["claude", "codex", "codex"]
+    assert "Usage credits required for 1M context" in output
+
+
+def test_the_advice_for_the_second_agent_reaches_it_when_pasted(loop, claude, codex, scratch):
+    spend_cap = {"x-codex-rate-limit-reached-type": "workspace_owner_usage_limit_reached"}
+    codex.serve([Reply(refused=("premium", None), headers=spend_cap)] * 9)
+    scratch.fake("build", "open('built', 'w').close()")
+    api = claude.serve([*continuing(bash("build")), *continuing(bash("build")), *finishing(bash("build"))])
+    relay = ("--agent", "codex,claude", "--allow-billing", "--agent-args", "claude=--model opus")
+    loop.run("Work", *relay, status=FAILING)
+
+    scratch.run("sh", "-c", loop.report()["carry_on"])
+
+    assert loop.endings() == ["rejected", "clean", "clean", "rejected", "clean"]
+    assert (scratch.project / "built").exists()
+    assert "opus" in api.of("main")[-1].body["model"]
 
 
 def test_an_agent_that_resumes_anothers_run_does_not_get_its_arguments(loop, claude, codex):

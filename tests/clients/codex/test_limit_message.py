@@ -36,6 +36,16 @@ def test_the_time_is_local(monkeypatch):
     assert read_with_advice("try again at 9:00 PM.").resets_at == times.moment("2026-12-25T12:01Z")
 
 
+@pytest.mark.parametrize("advice", ["try again at 1:30 AM.", "try again at Nov 1st, 2026 1:30 AM."])
+def test_a_time_in_the_repeated_autumn_hour_is_the_later_one(monkeypatch, advice):
+    monkeypatch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
+    time.tzset()
+
+    stated = limit_message.read(advice, said_at=times.moment("2026-11-01T04:10Z"))
+
+    assert stated.resets_at == times.moment("2026-11-01T06:31Z")
+
+
 def test_the_accounts_limit_names_no_model():
     assert read_with_advice("try again at 12:55 PM.").model is None
 

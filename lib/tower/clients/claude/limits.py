@@ -7,7 +7,7 @@ Tower's windows and models.
 from __future__ import annotations
 
 from tower.clients.claude import models
-from tower.core import quota, text
+from tower.core import quota, text, times
 from tower.core.json_fields import Json, as_object, get_number, get_object, get_str
 from tower.core.quota import Figure
 
@@ -20,6 +20,19 @@ def model_of(limit: str) -> str | None:
     if limit == _FABLE_WEEKLY_LIMIT:
         return "fable"
     return models.family(limit)
+
+
+def is_of_credits(info: Json) -> bool:
+    """Return whether the limit that was hit is one of paid credits, and not a window of the plan."""
+    return info.get("rateLimitType") == "overage"
+
+
+def reset_of(info: Json) -> float | None:
+    """Return when the limit that was hit resets, or None if the server does not say."""
+    resets_at = times.moment(info.get("resetsAt"))
+    if resets_at is None and is_of_credits(info):
+        return times.moment(info.get("overageResetsAt"))
+    return resets_at
 
 
 def window_of(limit: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Claude Code's permission rules: whether they let a command run, and which rule would.
+"""Claude Code's permission rules: whether they let a command run.
 
 A rule names a tool, and may narrow it with a pattern: `Bash`, `Bash(make:*)`, `Edit(.tower/signal)`. The
 client splits a shell command such as `a && b` into steps, and each step needs a rule of its own.
@@ -13,34 +13,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tower.clients.claude import settings
-from tower.core.json_fields import Json, get_str
+from tower.core.json_fields import Json
 
 SEARCH_RULE = "Bash(tower search:*)"
 
-_EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _PROGRAMS_THAT_NEED_NO_RULE = ("cd", "echo", "ls", "cat", "head", "tail", "grep", "wc", "pwd", "true")
 _PROGRAMS_THAT_BUILD_NOTHING = (*_PROGRAMS_THAT_NEED_NO_RULE, "git", "gh", "find", "rg", "tower")
-_PROGRAMS_WITH_SUBCOMMANDS = (
-    "git",
-    "npm",
-    "pnpm",
-    "yarn",
-    "cargo",
-    "go",
-    "uv",
-    "poetry",
-    "docker",
-    "dotnet",
-    "gh",
-)
 _BUILD_COMMAND_BY_FILE = {
     "package.json": "npm test",
     "Cargo.toml": "cargo",
     "go.mod": "go",
     "pyproject.toml": "pytest",
 }
-_LONGEST_COMMAND_READ = 2000
-_MOST_RULES_SUGGESTED = 5
 
 _STEP = re.compile(
     r"""(?:
@@ -59,7 +43,6 @@ _LEADING_SHELL_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
-_SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 
 
 class RulesInForce(NamedTuple):
@@ -69,13 +52,14 @@ class RulesInForce(NamedTuple):
     allow: Sequence[str] = ()
     users_deny: Sequence[str] = ()
     towers_deny: Sequence[str] = ()
+    accepts_edits: bool = True  # Whether the permission mode allows edits inside the project.
 
 
 def lets_run(command: str, layers: list[Json]) -> bool:
     """Return whether these settings let the model run a simple shell command without asking."""
 
     def is_matched_by(kind: settings.RuleKind) -> bool:
-        return any(_matches(rule, command) for rule in settings.rules(layers, kind))
+        return any(matches(rule, command) for rule in settings.rules(layers, kind))
 
     return is_matched_by("allow") and not is_matched_by("deny") and not is_matched_by("ask")
 
@@ -107,23 +91,12 @@ def rule_for_file(tool: str, path: str) -> str:
 
 def rules_for_command(command: str) -> list[str]:
     """Return the rules that allow exactly this shell command: one for the whole, and one for each step."""
-    patterns = _without_repeats([command.strip(), *_split_into_steps(command)])
+    patterns = _without_repeats([command.strip(), *split_into_steps(command)])
     return [f"Bash({pattern})" for pattern in patterns]
 
 
-def rules_for_denied_call(tool: str, tool_input: Json) -> list[str]:
-    """Return the rules that would have allowed a denied call, and other calls like it."""
-    if tool == "Bash":
-        return _rules_for_programs_in(get_str(tool_input, "command")) or [tool]
-    path = get_str(tool_input, "file_path") or get_str(tool_input, "notebook_path")
-    if not path:
-        return [tool]
-    if tool in _EDITING_TOOLS:
-        return [rule_for_file("Edit", path)]
-    return [rule_for_file("Read", path)]
-
-
-def _matches(rule: str, command: str) -> bool:
+def matches(rule: str, command: str) -> bool:
+    """Return whether a rule covers a simple shell command."""
     if rule == "Bash":
         return True
     if not rule.startswith("Bash("):
@@ -132,17 +105,7 @@ def _matches(rule: str, command: str) -> bool:
     return fnmatch.fnmatchcase(command, pattern)
 
 
-def _rules_for_programs_in(command: str) -> list[str]:
-    """Return a rule for each program in a denied command that may have caused the denial."""
-    before_here_document = command[:_LONGEST_COMMAND_READ].partition("<<")[0]
-    programs = [_program_of(step) for step in _split_into_steps(before_here_document)]
-    if len(programs) > 1:
-        programs = [program for program in programs if program not in _PROGRAMS_THAT_NEED_NO_RULE]
-    rules = [f"Bash({program}:*)" for program in _without_repeats(programs)]
-    return rules[:_MOST_RULES_SUGGESTED]
-
-
-def _split_into_steps(command: str) -> list[str]:
+def split_into_steps(command: str) -> list[str]:
     """Return each simple command in `command`, without the shell's syntax around it."""
     steps = []
     for raw_step in _STEP.findall(command):
@@ -153,14 +116,6 @@ def _split_into_steps(command: str) -> list[str]:
         if step:
             steps.append(step)
     return steps
-
-
-def _program_of(step: str) -> str:
-    """Return `make` for `make all`, but `git commit` for `git commit -a`."""
-    program, *arguments = step.split()
-    if program in _PROGRAMS_WITH_SUBCOMMANDS and arguments and _SUBCOMMAND.fullmatch(arguments[0]):
-        return f"{program} {arguments[0]}"
-    return program
 
 
 def _without_repeats(words: list[str]) -> list[str]:

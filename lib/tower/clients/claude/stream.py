@@ -17,14 +17,13 @@ A bare `Event` shows only that the session is alive.
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 
-from tower.clients.claude import compaction, limits, models, permissions, seen_point
+from tower.clients.claude import compaction, denials, limits, models, permissions, seen_point
 from tower.clients.claude.route import ClaudeRoute
-from tower.core import events, text, times
+from tower.core import events, text
 from tower.core.events import Event
 from tower.core.json_fields import (
     Json,
@@ -47,12 +46,23 @@ _STATUSES_OF_AN_ENDED_TASK = ("completed", "failed", "killed", "stopped")
 _TASK_TYPES_WITH_A_MODEL = ("local_agent", "local_workflow", "remote_agent", "in_process_teammate")
 _PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _PASSING_ERRORS = ("rate_limit", "server_error")
+# The client gives these as a reply's `error`, or in one of these fields of the result.
+_ERROR_FIELDS = ("api_error", "api_error_code", "api_error_type")
+_FINAL_ERRORS = frozenset(
+    {
+        "account_on_hold",
+        "billing_error",
+        "claude_code_version_too_old",
+        "credits_required",
+        "long_context_credits_required",
+        "model_not_found",
+        "model_requires_usage_credits",
+        "oauth_org_not_allowed",
+    }
+)
+_FINAL_WORDS = "organization has been disabled"  # The API has no code for this.
 
-# The first of these that a tool's input has is shown beside the tool's name.
-_DETAIL_FIELDS = ("command", "file_path", "pattern", "url", "description", "query")
 _LONGEST_DETAIL = 120
-_LONGEST_RULE = 300
-_MOST_CALLS_REMEMBERED = 256
 
 
 class ClaudeStream:
@@ -74,7 +84,7 @@ class ClaudeStream:
         self._model_was_chosen = model_was_chosen
         self._env = env or {}
         self._route = route or ClaudeRoute()
-        self._rules = rules or permissions.RulesInForce()
+        self._denials = denials.DenialReader(rules or permissions.RulesInForce(), self._route.refused_calls)
 
         self._model = ""
         self._client_version = ""
@@ -84,6 +94,7 @@ class ClaudeStream:
         self._reply_id = ""
         self._pending_calls: set[str] = set()
         self._api_error = ""
+        self._rejection: Json = {}  # The `rate_limit_info` of a request that was rejected since.
 
         # Figures are as old as the request that brought them. These are times on the monotonic clock.
         self._next_request_at: dict[str, float] = {}  # By thread: the earliest that it can have begun.
@@ -91,8 +102,6 @@ class ClaudeStream:
 
         self._subagent_reply_ids: dict[str, str] = {}  # By thread: its latest reply.
         self._tasks: dict[str, events.Task] = {}  # By id.
-        # The record of a denial lacks the call's input, so a denial is prepared for each recent call.
-        self._denial_by_call: dict[str, events.Denied] = {}
 
     def poll(self) -> Iterator[Event]:
         """Return no events, since the output shows everything."""
@@ -108,6 +117,7 @@ class ClaudeStream:
         elif record_type == "assistant":
             yield from self._read_reply(record)
         elif record_type == "user":
+            yield from self._denials.in_tool_results(record)
             yield self._read_tool_results(record)
         elif record_type == "rate_limit_event":
             yield from self._read_limits(get_object(record, "rate_limit_info"))
@@ -128,8 +138,8 @@ class ClaudeStream:
         elif subtype == "informational" and _is_in_main_thread(record):
             self._correct_point(record)
         elif subtype == "permission_denied":
-            prepared = self._denial_by_call.get(get_str(record, "tool_use_id"))
-            yield prepared or _denial(get_str(record, "tool_name"), {})
+            self._denials.see_notice(record)
+            yield Event()
         elif subtype in _SUBTYPES_ABOUT_TASKS:
             yield self._read_tasks(record)
         elif subtype in _SUBTYPES_THAT_SHOW_LIFE:
@@ -157,6 +167,7 @@ class ClaudeStream:
     def _read_start(self, record: Json) -> Event:
         self._model = get_str(record, "model")
         self._client_version = get_str(record, "claude_code_version")
+        self._denials.see_mode(get_str(record, "permissionMode"))
         self._next_request_at = {_MAIN_THREAD: time.monotonic()}
         key_source = get_str(record, "apiKeySource")
         if key_source in _KEY_SOURCES_OF_A_SUBSCRIPTION:
@@ -202,6 +213,7 @@ class ClaudeStream:
         self._reply_id = get_str(message, "id")
         self._pending_calls = set()
         self._api_error = ""
+        self._rejection = {}
         tokens = compaction.context_tokens(get_object(message, "usage"))
         point = seen_point.in_force(self._seen_point, self._point_by_settings(tokens))
         return events.Replied(tokens, point)
@@ -212,14 +224,11 @@ class ClaudeStream:
         tool_input = get_object(block, "input")
         if in_main_thread:
             self._pending_calls.add(call_id)
-        self._denial_by_call[call_id] = _denial(tool, tool_input)
-        if len(self._denial_by_call) > _MOST_CALLS_REMEMBERED:
-            oldest_call = next(iter(self._denial_by_call))
-            del self._denial_by_call[oldest_call]
+        self._denials.see_call(call_id, tool, tool_input)
         path = get_str(tool_input, "file_path")
         return events.Called(
             tool,
-            _detail_of(tool_input),
+            denials.detail_of(tool_input),
             command=get_str(tool_input, "command") if tool == "Bash" else "",
             paths=(path,) if path else (),
             by_subagent=not in_main_thread,
@@ -244,8 +253,10 @@ class ClaudeStream:
         refusal = self._refusal(info)
         if info.get("isUsingOverage") is True or info.get("overageInUse") is True:
             yield events.Overdrawn(refusal)
-        elif is_rejected and refusal.resets_at:  # A rejection with no reset is a plain 429.
-            yield refusal
+        elif is_rejected:
+            self._rejection = info
+            if refusal.resets_at:  # With no reset it is a plain 429, or final.
+                yield refusal
 
     def _age_of_last_request(self) -> float:
         if self._last_request_at is None:
@@ -259,18 +270,16 @@ class ClaudeStream:
         is_session_model = refused_model is not None and refused_model == models.family(self._model)
         return events.Refused(
             limit=limit or "unknown",
-            resets_at=times.moment(info.get("resetsAt")),
+            resets_at=limits.reset_of(info),
             model=refused_model,
             by_default=is_session_model and not self._model_was_chosen,
         )
 
     def _read_result(self, record: Json) -> Iterator[Event]:
-        for denied_call in get_objects(record, "permission_denials"):
-            if get_str(denied_call, "tool_use_id") not in self._route.refused_calls:
-                yield _denial(get_str(denied_call, "tool_name"), get_object(denied_call, "tool_input"))
+        yield from self._denials.in_result(record)
         errors = "; ".join(as_str(error) for error in get_list(record, "errors"))
         yield events.Finished(
-            fault=_fault_of(record, self._api_error),
+            fault=_fault_of(record, self._api_error, self._rejection),
             message=get_str(record, "result") or errors or get_str(record, "subtype"),
             cost=get_number(record, "total_cost_usd"),
         )
@@ -296,7 +305,7 @@ def _is_api_error(record: Json) -> bool:
     return bool(record.get("error")) or get_str(record, "message", "model") == "<synthetic>"
 
 
-def _fault_of(result: Json, api_error: str) -> events.Fault | None:
+def _fault_of(result: Json, api_error: str, rejection: Json) -> events.Fault | None:
     """Return what went wrong in a turn, or None. `subtype` says "success" even after an API error."""
     subtype = result.get("subtype")
     if subtype == "error_max_budget_usd":
@@ -304,6 +313,8 @@ def _fault_of(result: Json, api_error: str) -> events.Fault | None:
     if not result.get("is_error") or subtype == "error_max_turns":
         return None
 
+    if _is_final(result, api_error, rejection):
+        return events.FINAL
     status = get_count(result, "api_error_status")
     if status == HTTPStatus.UNAUTHORIZED or api_error == "authentication_failed":
         return events.LOGIN
@@ -315,19 +326,16 @@ def _fault_of(result: Json, api_error: str) -> events.Fault | None:
     return events.OTHER
 
 
-def _detail_of(tool_input: Json) -> str:
-    """Return the part of a tool's input that best says what the call does."""
-    for field in _DETAIL_FIELDS:
-        if detail := get_str(tool_input, field):
-            return text.one_line(detail, _LONGEST_DETAIL)
-    return ""
-
-
-def _denial(tool: str, tool_input: Json) -> events.Denied:
-    detail = _detail_of(tool_input)
-    rules = permissions.rules_for_denied_call(tool, tool_input)
-    printable_rules = [text.one_line(rule, _LONGEST_RULE) for rule in rules]
-    return events.Denied(
-        what=f"{tool}: {detail}" if detail else tool,
-        remedy=shlex.join(["--allowedTools", *printable_rules]),
-    )
+def _is_final(result: Json, api_error: str, rejection: Json) -> bool:
+    """Return whether no wait would cure a failed request. Its status does not tell: many are a 429."""
+    status = get_count(result, "api_error_status")
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return False
+    if status == HTTPStatus.TOO_MANY_REQUESTS and limits.reset_of(rejection):
+        return False
+    if status == HTTPStatus.TOO_MANY_REQUESTS and limits.is_of_credits(rejection):
+        return True
+    if status == HTTPStatus.PAYMENT_REQUIRED or (status and _FINAL_WORDS in get_str(result, "result")):
+        return True
+    errors = {api_error, *(get_str(result, field) for field in _ERROR_FIELDS)}
+    return not errors.isdisjoint(_FINAL_ERRORS)

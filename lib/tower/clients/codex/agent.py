@@ -10,7 +10,9 @@ configuration out from the same files and flags that Codex reads.
 from __future__ import annotations
 
 import os
+import re
 import sys
+from contextlib import suppress
 from itertools import islice
 
 from tower.clients import agent, probe
@@ -31,9 +33,27 @@ else:
 
 # `codex exec` prefers this key to a login. Beside a login, it ignores OPENAI_API_KEY.
 _KEY_VARIABLE = "CODEX_API_KEY"
+# Either of the last two makes Codex use workload identity, whatever else it is logged in with.
+_BILLING_VARIABLES = (_KEY_VARIABLE, "OPENAI_FEDERATION_RULE_ID", "OPENAI_IDENTITY_TOKEN_FILE")
+_SUBSCRIPTION_LOGIN = re.compile(rb"Logged in using (?:ChatGPT|(?:an? )?(?:personal )?access token)")
+_BILLED_LOGINS = {  # By words in the output of `codex login status`. The first that is found counts.
+    b"Amazon Bedrock": "the AWS keys that it is logged in with",
+    b"API key": "the API key that it is logged in with",
+    b"workload identity": "the workload identity that it is logged in with",
+    b"Logged in using": "a login that is not a ChatGPT plan's",
+}
+_PROFILE_SETTING = "default_permissions"
+_PROFILE_WITHOUT_SANDBOX = ":danger-full-access"
+_FOLDER_TO_WRITE = ".tower"
+_WRITE_TEST = """
+for path in "$0" "$0/handoff.md" "$0/signal"; do
+  if [ -e "$path" ] && [ ! -w "$path" ]; then echo read-only; exit; fi
+done
+echo writable
+"""
 _NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 _LOGIN_COMMAND = "codex login status"
-_LOGIN_TIMEOUT = 30
+_PROBE_TIMEOUT = 30
 _ROLLOUTS_READ = 5
 _RECORDS_READ_PER_ROLLOUT = 20
 
@@ -59,7 +79,7 @@ class CodexAgent:
         self._project = setup.project
         self._root = setup.root or setup.project
         self._arguments = setup.arguments
-        self._logged_in_with_key = False  # `inspect` finds this out.
+        self._billed_login: str | None = None  # How the login is billed, if `inspect` found that it is.
         self.model = self._chosen_model() or None
 
     def inspect(self) -> list[str]:
@@ -70,9 +90,10 @@ class CodexAgent:
                 hint="leave --ephemeral out",
                 status=Status.USAGE,
             )
-        if self.billing():  # `codex login status` fails with a custom provider, even one that works.
-            return []
-        return self._inspect_login()
+        warnings = []
+        if not self.billing():  # `codex login status` fails with a custom provider, even one that works.
+            warnings += self._inspect_login()
+        return warnings + self._inspect_permission_profile()
 
     def billing(self) -> str | None:
         provider = get_str(self._config(), "model_provider")
@@ -80,11 +101,10 @@ class CodexAgent:
             return f'model_provider = "{provider}"'
         if "--oss" in self._arguments:
             return "--oss"
-        if os.environ.get(_KEY_VARIABLE, "").strip():
-            return _KEY_VARIABLE
-        if self._logged_in_with_key:
-            return "the API key that it is logged in with"
-        return None
+        for variable in _BILLING_VARIABLES:
+            if os.environ.get(variable, "").strip():
+                return variable
+        return self._billed_login
 
     def account(self) -> Account:
         return home.account()
@@ -123,7 +143,7 @@ class CodexAgent:
         """Return warnings about the login, and note whether it is billed. Raise if there is no login."""
         argv = _LOGIN_COMMAND.split()
         try:
-            with probe.started(argv, name=_LOGIN_COMMAND, timeout=_LOGIN_TIMEOUT, with_stderr=True) as client:
+            with probe.started(argv, name=_LOGIN_COMMAND, timeout=_PROBE_TIMEOUT, with_stderr=True) as client:
                 answer = client.answer()
         except TowerError as error:
             return [f"Codex's login could not be checked: {error}."]
@@ -131,13 +151,55 @@ class CodexAgent:
             raise TowerError(
                 "Codex is not logged in", hint="run `codex login`", status=Status.NO_SUBSCRIPTION
             )
-        self._logged_in_with_key = b"API key" in answer.output
+        self._billed_login = _billed_login_in(answer.output)
         return []
+
+    def _inspect_permission_profile(self) -> list[str]:
+        """Return warnings about the user's profile. Raise if it does not let the model write its handoff."""
+        profile = self._permission_profile()
+        if not profile:
+            return []
+        subject = f'Codex\'s {_PROFILE_SETTING} = "{profile}"'
+        if profile == _PROFILE_WITHOUT_SANDBOX:
+            return [f"{subject} turns its sandbox off. To have one, give Codex `-s workspace-write`."]
+        answer = self._try_writing_in_sandbox()
+        if answer == b"read-only":
+            raise TowerError(
+                f"{subject} does not let it write its handoff in {_FOLDER_TO_WRITE}/",
+                hint="make that folder writable in the profile, or give Codex `-s workspace-write`",
+                status=Status.USAGE,
+            )
+        if answer != b"writable":
+            return [f"Tower could not check whether {subject} lets it write its handoff."]
+        return []
+
+    def _try_writing_in_sandbox(self) -> bytes:
+        """Return what `_WRITE_TEST` prints in Codex's sandbox. Only Codex knows what a profile comes to."""
+        with suppress(OSError):  # A profile's rule for the folder shows only if the folder exists.
+            os.mkdir(os.path.join(self._project, _FOLDER_TO_WRITE))
+        argv = [home.NAME, "sandbox"]
+        for flags in (("-c", "--config"), ("-p", "--profile")):
+            for value in agent.values(self._arguments, *flags):
+                argv += [flags[0], value]
+        argv += ["--", "sh", "-c", _WRITE_TEST, _FOLDER_TO_WRITE]
+        try:
+            with probe.started(
+                argv, name="codex sandbox", timeout=_PROBE_TIMEOUT, cwd=self._project
+            ) as client:
+                return client.answer().output.strip()
+        except TowerError:
+            return b""
+
+    def _permission_profile(self) -> str:
+        """Return the name of the user's permission profile, or "" if none is in force."""
+        if self._user_chose_sandbox():
+            return ""
+        return get_str(self._config(), _PROFILE_SETTING)
 
     def _default_arguments(self) -> list[str]:
         """Return Tower's arguments, less those that the user gave: Codex rejects a repeated flag."""
         defaults = [flag for flag in ("--json", "--skip-git-repo-check") if flag not in self._arguments]
-        if not self._user_chose_sandbox():
+        if not self._user_chose_sandbox() and not self._permission_profile():  # The flag would override it.
             defaults += ["-s", "workspace-write"]
         if "--approve-for-me" not in self._arguments:
             defaults += ["-c", 'approval_policy="never"']
@@ -151,6 +213,16 @@ class CodexAgent:
         if "sandbox_mode" in _config_overrides(self._arguments):
             return True
         return any(flag in self._arguments for flag in _NO_SANDBOX_FLAGS)
+
+
+def _billed_login_in(login_status: bytes) -> str | None:
+    """Return how a login is billed, or None for a plan's. The output may hold a key, so it is not quoted."""
+    if _SUBSCRIPTION_LOGIN.search(login_status):
+        return None
+    for words, description in _BILLED_LOGINS.items():
+        if words in login_status:
+            return description
+    return None
 
 
 def _recent_records() -> list[rollout.UsageRecord]:

@@ -46,7 +46,10 @@ def read(message: str, said_at: float) -> StatedLimit:
 
 
 def _clock_time_in(message: str, said_at: float) -> float | None:
-    """Return the moment in `again at ...`. It is in local time, and has a date only if it is not today."""
+    """Return the moment in `again at ...`. It is in local time, and has a date only if it is not today.
+
+    When the clocks go back, an hour comes twice. The later is taken, so that no session starts too early.
+    """
     match = _CLOCK_TIME.search(message)
     if not match:
         return None
@@ -61,7 +64,8 @@ def _clock_time_in(message: str, said_at: float) -> float | None:
     hour = int(match["hour"]) % 12
     if match["half_of_day"] == "PM":
         hour += 12
-    return (midnight + timedelta(hours=hour, minutes=int(match["minute"]))).timestamp()
+    named = midnight + timedelta(hours=hour, minutes=int(match["minute"]))
+    return max(named.replace(fold=0).timestamp(), named.replace(fold=1).timestamp())
 
 
 def _end_of_countdown_in(message: str, said_at: float) -> float | None:

@@ -25,7 +25,24 @@ from tower.core.quota import Figure
 from tower.store import files
 
 # A failed turn has no error code, so its message is all that there is to go by.
-_REFUSAL_MESSAGE = re.compile(r"You.ve hit your usage limit|Your workspace is out of credits|Quota exceeded")
+_USAGE_LIMIT_MESSAGE = re.compile(r"You.ve hit your usage limit")
+# These name no reset. They are final, unless a full window brought them on: its reset then cures them.
+_NO_CREDIT_MESSAGE = re.compile(
+    r"You hit your spend cap|Your workspace is out of credits|You.re out of credits|Quota exceeded"
+)
+_FINAL_MESSAGE = re.compile(
+    r"""
+      ^To\ use\ Codex\ with\ your\ ChatGPT\ plan
+    | ^unexpected\ status\ 402\b
+    | \bmodel\b.{0,100}\b(?:is\ not\ supported\ when\ using\ Codex|does\ not\ exist)
+    | \b[Mm]odel[\ _]not[\ _]found
+    | requires\ a\ newer\ version\ of\ Codex
+    | (?:account|workspace|organization)\ (?:has\ been|is|was)\ (?:deactivated|suspended|disabled)
+    | account_deactivated | deactivated_workspace
+    """,
+    re.VERBOSE,
+)
+_PASSING_STATUS = re.compile(r"\bstatus:? (?:408|429|5\d\d)\b")
 _LOGIN_MESSAGE = re.compile(r"\b401\b|[Uu]nauthorized|(?:log|sign) in again")
 _PASSING_MESSAGE = re.compile(
     r"\b(?:408|429|5\d\d)\b|disconnected|error sending request|[Cc]onnection|timed out|high demand|capacity"
@@ -51,6 +68,7 @@ class CodexStream:
         self._rollout_bytes_read = 0
         self._latest_figures: dict[str, Figure] = {}
         self._latest_pool: str | None = None  # The pool that those figures are of.
+        self._has_failed = False
 
     def take(self, line: bytes) -> Iterator[Event]:
         yield from self.poll()  # What the rollout has gained happened before this line.
@@ -73,7 +91,7 @@ class CodexStream:
         for line in self._new_rollout_lines():
             record = rollout.parse(line)
             if record and record.refusal:
-                yield self._refusal(record.refusal, record.at)
+                yield from self._read_refusal(record.refusal, record.at)
             elif record:
                 yield from self._read_usage(record)
             elif _is_compaction(line):
@@ -111,9 +129,24 @@ class CodexStream:
             yield events.Returned()
 
     def _read_failure(self, message: str) -> Iterator[Event]:
-        if _REFUSAL_MESSAGE.match(message):
-            yield self._refusal(message, time.time())
-        yield events.Finished(_fault_of(message), message)
+        self._has_failed = True
+        if _USAGE_LIMIT_MESSAGE.match(message) or _NO_CREDIT_MESSAGE.match(message):
+            yield from self._read_refusal(message, time.time())
+        else:
+            yield events.Finished(_fault_of(message), _without_json(message))
+
+    def _read_refusal(self, message: str, said_at: float) -> Iterator[Event]:
+        """Read a refusal, which both the output and the rollout report, in either order.
+
+        The rollout may show a full window only after the turn has failed, so the later report stands.
+        """
+        refusal = self._refusal(message, said_at)
+        needs_payment = _NO_CREDIT_MESSAGE.match(message) or _FINAL_MESSAGE.search(message)
+        is_final = needs_payment and refusal.resets_at is None
+        if not is_final:
+            yield refusal
+        if self._has_failed:
+            yield events.Finished(events.FINAL if is_final else events.OTHER, message)
 
     def _refusal(self, message: str, said_at: float) -> events.Refused:
         """Return the refusal that Codex has met. A full window gives a more exact reset than the message."""
@@ -161,11 +194,19 @@ def _is_compaction(rollout_line: bytes) -> bool:
 
 
 def _fault_of(message: str) -> events.Fault:
+    if _FINAL_MESSAGE.search(message) and not _PASSING_STATUS.search(message):
+        return events.FINAL
     if _LOGIN_MESSAGE.search(message):
         return events.LOGIN
     if _PASSING_MESSAGE.search(message):
         return events.PASSING
     return events.OTHER
+
+
+def _without_json(message: str) -> str:
+    """Return the words in a message. After a 400, Codex passes on the server's whole JSON."""
+    body = parse_object(message.encode(errors="replace"))
+    return get_str(body, "error", "message") or get_str(body, "detail") or message
 
 
 def _read_item(item: Json, is_starting: bool) -> Event:
