@@ -41,7 +41,7 @@ _SECONDS_FROM_REFUSAL_TO_RESET = 8
 _SECONDS_TO_RESET_BEFORE_REFUSAL = 38
 _SEVEN_DAY_PERCENT = 41
 _RESET_MARGIN_SECONDS = 1
-_MAX_RUN_SECONDS = 120
+_MAX_RUN_SECONDS = 180
 
 # These keep the user's git config, with its hooks and its signing, out of the demo's commits.
 _GIT_ENVIRONMENT = {
