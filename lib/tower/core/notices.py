@@ -4,8 +4,8 @@ There are two scales, `QuotaLevel` and `ContextLevel`. `Policy` says which level
 `decide_quota_notice` and `decide_context_notice` compare that with what the model was last told. They return
 the notice that is due, and what to remember. Nothing here reads or writes a file.
 
-To add a level, put it in its `Literal` below. mypy then points to its threshold, its advice and its colour
-in the statusline. The threshold's setting goes in `store/config.py`.
+To add a level, put it in its `Literal` below. mypy then points to its threshold, its advice, and its colours
+in the statusline and the monitor. The threshold's setting goes in `store/config.py`.
 
 A notice calmly states a figure and what follows from it. Models refuse a shouted order as prompt injection,
 and "stop now" makes an agent drop its work. The figure is a percentage, because a countdown of tokens makes
@@ -20,7 +20,8 @@ from tower.core.loop_terms import Levels
 from tower.core.quota import FIVE_HOUR, Reading
 from tower.core.session_state import LastNotice
 
-# Lowest first. A session's state stores a level as its rank, which is its position here.
+# Lowest first. A session's state stores a level as its rank, which is its position here. So after a
+# level is inserted, a session that was already running may get one notice twice.
 QuotaLevel = Literal["none", "inform", "caution", "handoff"]
 ContextLevel = Literal["none", "urgent", "critical"]
 QUOTA_LEVELS: tuple[QuotaLevel, ...] = get_args(QuotaLevel)
@@ -75,7 +76,7 @@ class Policy(NamedTuple):
             return percent >= min(caution_at, handoff_at)
         if level == "handoff":
             if self.loop_levels:
-                return self.loop_levels.pause(window, percent)
+                return self.loop_levels.should_pause(window, percent)
             return percent >= handoff_at
         assert_never(level)
 
@@ -177,7 +178,7 @@ def decide_context_notice(
     if context_rank(level) <= announced_rank:
         return None, announced_rank
 
-    asks_to_write = level == "critical"
+    asks_to_write = level == CONTEXT_LEVELS[-1]
     advice = _context_advice(level, policy.audience)
     advice = _adapt_advice(advice, policy, is_overruled=was_asked_to_end and not asks_to_write)
     share = quota.percent_text(100 * tokens / point)
@@ -221,7 +222,7 @@ def decide_quota_notice(
         return None, last_notices
 
     level = QUOTA_LEVELS[_highest_rank(high)]
-    asks_to_write = level == "handoff"
+    asks_to_write = level == QUOTA_LEVELS[-1]
     advice = _quota_advice(level, policy.audience)
     advice = _adapt_advice(advice, policy, is_overruled=was_asked_to_end and not asks_to_write)
     notice = Notice(

@@ -3,6 +3,8 @@
 `read_tail` and `read_facts` gather what is known of the quota and the context. `decide` turns that into the
 lines for the model: a quota notice, a context notice, a notice about a repeated call, and any rules that are
 owed. The levels and the wording of the first two are in `core/notices.py`.
+
+A fault inside `boundary.around` is logged and swallowed, and the code after the block then runs.
 """
 
 from __future__ import annotations
@@ -21,6 +23,8 @@ from tower.store import state as shared_state
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tower.memory.rules import RuleFile
+
+_NO_LEVEL = notices.context_rank("none")
 
 
 class NoticeFacts(NamedTuple):
@@ -71,10 +75,10 @@ def read_facts(hook: Hook, tail: TranscriptTail, state: SessionState) -> NoticeF
 def is_context_urgent(hook: Hook) -> bool:
     """Return whether the context has reached any level, whether or not the model has been told yet."""
     state = sessions.load(hook.call.session_id, hook.call.subagent_id)
-    if state.context_level > 0:
+    if state.context_level > _NO_LEVEL:
         return True
     usage = _pick_usage(hook, read_tail(hook), state)
-    return usage is not None and _find_context_rank(hook, usage, state) > 0
+    return usage is not None and _find_context_rank(hook, usage, state) > _NO_LEVEL
 
 
 def _find_context_rank(hook: Hook, usage: ContextUsage, state: SessionState) -> int:
@@ -242,11 +246,11 @@ def _decide_repeats(hook: Hook, before: SessionState) -> tuple[bool, SessionStat
 
 
 def _has_context_asked_to_end(state: SessionState) -> bool:
-    return state.context_level == notices.context_rank("critical")
+    return state.context_level == notices.context_rank(notices.CONTEXT_LEVELS[-1])
 
 
 def _has_quota_asked_to_end(state: SessionState) -> bool:
-    return any(last.level == notices.quota_rank("handoff") for last in state.told.values())
+    return any(last.level == notices.quota_rank(notices.QUOTA_LEVELS[-1]) for last in state.told.values())
 
 
 def _make_policy(hook: Hook) -> Policy:

@@ -20,7 +20,7 @@ class Review:
     is_accepted: bool = True  # Nothing stands against a DONE.
     feedback: list[str] = field(default_factory=list)  # For the next session.
 
-    def object(self, feedback: str = "") -> None:
+    def reject(self, feedback: str = "") -> None:
         self.is_accepted = False
         if feedback:
             self.feedback.append(feedback)
@@ -32,7 +32,7 @@ def review(context: LoopContext, run: Run, result: SessionResult, agent_title: s
     committer = context.workspace.committer
     if context.interruption():
         if committer or context.options.check:
-            verdict.object()
+            verdict.reject()
         return verdict
 
     if committer and result.was_active:
@@ -47,7 +47,7 @@ def review(context: LoopContext, run: Run, result: SessionResult, agent_title: s
         _check(context, run, verdict)
     elif is_done and result.changed_protected_files:
         context.log(journal.Remark("The DONE does not stand, because the session changed protected files."))
-        verdict.object("That session's DONE does not stand. Verify the work with the files as they are now.")
+        verdict.reject("That session's DONE does not stand. Verify the work with the files as they are now.")
     return verdict
 
 
@@ -55,9 +55,9 @@ def _commit(context: LoopContext, committer: Committer, run: Run, agent_title: s
     result = commands.commit(context, committer, run, agent_title)
     verdict.feedback += result.remarks()
     if result.unfinished:
-        _object_to_unfinished_operation(context, result.unfinished, verdict)
+        _reject_unfinished_operation(context, result.unfinished, verdict)
     if result.failure is not None:
-        verdict.object(f"The commit failed, so put that right first. Its output ends:\n{result.failure}")
+        verdict.reject(f"The commit failed, so put that right first. Its output ends:\n{result.failure}")
 
 
 def _keep_submodule_commits(context: LoopContext, checkout: str, worktree: Worktree) -> None:
@@ -76,17 +76,17 @@ def _look_for_unfinished_operation(context: LoopContext, verdict: Review) -> Non
         context.log(journal.Caution(f"The loop could not look for an unfinished merge, because {failure}."))
         return
     if unfinished:
-        _object_to_unfinished_operation(context, unfinished, verdict)
+        _reject_unfinished_operation(context, unfinished, verdict)
 
 
-def _object_to_unfinished_operation(context: LoopContext, unfinished: str, verdict: Review) -> None:
+def _reject_unfinished_operation(context: LoopContext, unfinished: str, verdict: Review) -> None:
     message = f"Nothing is committed and no DONE stands while {unfinished}."
     context.log(journal.Remark(message))
-    verdict.object(f"{message} Put that right first.")
+    verdict.reject(f"{message} Put that right first.")
 
 
 def _check(context: LoopContext, run: Run, verdict: Review) -> None:
     if context.hard_stop():
-        verdict.object()
+        verdict.reject()
     elif (failure := commands.check(context, run.sessions)) is not None:
-        verdict.object(f"A session said DONE, but the check failed. Its output ends:\n{failure}")
+        verdict.reject(f"A session said DONE, but the check failed. Its output ends:\n{failure}")

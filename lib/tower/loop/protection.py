@@ -192,17 +192,17 @@ class _Restoration:
 
     def _restore_file(self, name: str, state: FileState) -> None:
         path = self._path(name)
-        change = _change(state, path)
+        change = _find_change(state, path)
         if change is None:
             return
         self._changes[name] = change
-        agents_second = None
+        agent_mtime = None
         if change is not Change.DELETED:
-            agents_second = int(os.lstat(path).st_mtime)
+            agent_mtime = int(os.lstat(path).st_mtime)
             self._move_out(name)
         with _writable(os.path.dirname(path)):
             self._before.write_out(name, path)
-        if int(os.lstat(path).st_mtime) == agents_second:
+        if int(os.lstat(path).st_mtime) == agent_mtime:
             # Caches such as Python's go by whole seconds, and would go on running the agent's version.
             os.utime(path, (time.time(), time.time() + 1), follow_symlinks=False)
 
@@ -257,12 +257,12 @@ class _Restoration:
         return os.path.join(self._git.folder, name)
 
 
-def _change(before: FileState, path: str) -> Change | None:
+def _find_change(before: FileState, path: str) -> Change | None:
     if not os.path.lexists(path):
         return Change.DELETED
     found = os.lstat(path)
-    is_same_kind = stat.S_IFMT(found.st_mode) == stat.S_IFMT(before.mode) and found.st_size == before.size
-    if is_same_kind and baseline.state_of(path).object_id == before.object_id:
+    may_be_unchanged = stat.S_IFMT(found.st_mode) == stat.S_IFMT(before.mode) and found.st_size == before.size
+    if may_be_unchanged and baseline.state_of(path).object_id == before.object_id:
         return None if found.st_mode == before.mode else Change.MODE
     return Change.LINK if stat.S_ISLNK(found.st_mode) or stat.S_ISLNK(before.mode) else Change.EDITED
 

@@ -141,10 +141,13 @@ def _blocks(tokens: list[Token]) -> list[Block]:
 
 def _underline_level(token: Token, above: Block | None) -> int | None:
     """Return the level of the heading that this line makes of the one above it, if it is an underline."""
-    if token.level or above is None or above.kind is not BlockKind.PROSE or above.depth:
+    if above is None or above.kind is not BlockKind.PROSE:
+        return None
+    is_in_list = token.level > 0 or above.depth > 0
+    if is_in_list:
         return None
     if token.map is None or token.map[0] != above.next_line or above.text.endswith(("?", ".")):
-        return None  # Under a sentence, a model means `---` as a rule.
+        return None  # Under a sentence, a model means `---` as a horizontal rule.
     if set(token.content) == {"="}:
         return 1
     return 2 if token.type == "hr" and token.markup.startswith("-") else None

@@ -4,7 +4,8 @@ An entry's *own score* is the BM25 score of its best passage. Its *total score* 
 of the entries before and after it. The answer to "Which database?" may be only "Postgres.", so an entry can
 be a hit through its neighbours alone.
 
-A file of saved output counts as part of the result that it was saved for, which is its *owner*.
+A file of saved output counts as part of the result that it was saved for, which is its *owner*. An
+*echo* is an entry that only repeats an earlier search.
 """
 
 from __future__ import annotations
@@ -199,9 +200,9 @@ def order_by_total_score(own_scores: dict[int, float], echoes: Container[int]) -
     """Yield the number and total score of each match and neighbour: best first, and of equals the later.
 
     A common word matches most entries, so only as many totals are computed as the caller takes. The matches
-    are visited from the best down, and each visit computes the totals of the match and its neighbours. An
-    entry whose total is still unknown cannot beat three of the present match in a row, so any known total
-    above that is in its final place.
+    are visited from the best down, and each visit computes the totals of the match and its neighbours. No
+    entry that is still unseen can score more than if it and both its neighbours had the present match's
+    score. So any known total above that is in its final place.
 
     An entry in `echoes` adds nothing to its neighbours.
     """

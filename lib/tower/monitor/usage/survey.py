@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tower.clients.lookups import Lookups
+from tower.core import quota
 from tower.core.json_fields import Json
 from tower.core.quota import Account, Refusal
 from tower.monitor.usage import rows
@@ -42,13 +43,15 @@ class Survey:
 
     def level(self, percent: float) -> GaugeLevel:
         """Return how serious this much use is, by the same thresholds as the notices."""
-        if percent >= self.config.quota_handoff_at:
-            return "critical"
-        if percent >= self.config.quota_caution_at:
-            return "high"
-        if percent >= self.config.quota_inform_at:
-            return "raised"
-        return "low"
+        match self.config.policy().quota_level(quota.FIVE_HOUR, percent):
+            case "none":
+                return "low"
+            case "inform":
+                return "raised"
+            case "caution":
+                return "high"
+            case "handoff":
+                return "critical"
 
 
 def take(lookups: Lookups, provider_name: str | None = None, *, details: bool = True) -> Survey:
