@@ -274,3 +274,7 @@ def test_any_text_gives_only_items_and_questions_that_are_in_it(written):
     found = [item.text for item in handoff.checklist(written)] + handoff.questions(written).split()
 
     assert [part for part in found if part not in written] == []
+
+
+def test_a_no_break_space_counts_as_a_space():
+    assert handoff.checklist("-\u00a0[x]\u00a0Pasted from a page") == [("closed", "Pasted from a page")]

@@ -50,7 +50,8 @@ class Outline(NamedTuple):
 
 
 def read(markdown: str) -> Outline:
-    lines = _bounded(markdown).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    plain = _bounded(markdown).removeprefix("\ufeff").replace("\N{NO-BREAK SPACE}", " ")
+    lines = plain.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = [""]
     parsed_lines = list(lines)
