@@ -62,6 +62,7 @@ _SEARCH_GUIDANCE = "To find what an earlier session saw or did, run `tower searc
 # The loop sets both formats itself. "text" is let through because stored runs may have it.
 _ACCEPTED_FORMATS = {"--output-format": ("stream-json",), "--input-format": ("stream-json", "text")}
 _ALLOW_FLAGS = ("--allowedTools", "--allowed-tools")
+_DENY_FLAGS = ("--disallowedTools", "--disallowed-tools")
 _PERMISSION_RULE = re.compile(r"\w+(?:\([^)]*\))?")  # `Read`, or `Bash(make:*)`.
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR")
@@ -292,7 +293,7 @@ class ClaudeAgent:
     def _rules_in_force(self, session_settings: Json) -> permissions.RulesInForce:
         """Return a session's rules. Any deny rule in its settings that is not the user's is Tower's."""
         layers = self._user_layers()
-        users_deny = settings.rules(layers, "deny")
+        users_deny = [*self._arguments.deny_rules(), *settings.rules(layers, "deny")]
         return permissions.RulesInForce(
             project=self._setup.project,
             allow=[*self._arguments.allow_rules(), *settings.rules([session_settings, *layers])],
@@ -333,14 +334,20 @@ class UserArguments:
         return self.last_value("--permission-mode") or get_str(self.settings, "permissions", "defaultMode")
 
     def allow_rules(self) -> list[str]:
-        """Return the rules given with `--allowedTools`, which takes every word up to the next flag."""
+        return self._rules_after(_ALLOW_FLAGS)
+
+    def deny_rules(self) -> list[str]:
+        return self._rules_after(_DENY_FLAGS)
+
+    def _rules_after(self, flags: tuple[str, ...]) -> list[str]:
+        """Return the rules given with one of these flags, each of which takes every word up to the next."""
         rules = []
         in_rule_list = False
         for word in self.words:
             flag, _, attached_value = word.partition("=")
             if word.startswith("-"):
-                in_rule_list = word in _ALLOW_FLAGS
-                if flag in _ALLOW_FLAGS:
+                in_rule_list = word in flags
+                if flag in flags:
                     rules += _PERMISSION_RULE.findall(attached_value)
             elif in_rule_list:
                 rules += _PERMISSION_RULE.findall(word)

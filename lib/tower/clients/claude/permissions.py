@@ -6,7 +6,6 @@ client splits a shell command such as `a && b` into steps, and each step needs a
 
 from __future__ import annotations
 
-import fnmatch
 import os
 import re
 from collections.abc import Sequence
@@ -102,7 +101,26 @@ def matches(rule: str, command: str) -> bool:
     if not rule.startswith("Bash("):
         return False
     pattern = rule.removeprefix("Bash(").removesuffix(")").replace(":*", " *")
-    return fnmatch.fnmatchcase(command, pattern)
+    return _matches_stars(pattern, command)
+
+
+def _matches_stars(pattern: str, command: str) -> bool:
+    """Return whether a pattern, in which only `*` is special, matches the whole command.
+
+    A clone's settings may hold any number of rules, so no pattern is compiled.
+    """
+    if "*" not in pattern:
+        return command == pattern
+    start, *middle, end = pattern.split("*")
+    if not command.startswith(start):
+        return False
+    position = len(start)
+    for piece in middle:
+        position = command.find(piece, position)
+        if position < 0:
+            return False
+        position += len(piece)
+    return command[position:].endswith(end)
 
 
 def split_into_steps(command: str) -> list[str]:
