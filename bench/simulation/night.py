@@ -6,6 +6,7 @@ import errno
 import os
 import random
 import shutil
+import string
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,7 +57,7 @@ def play(number: int) -> Night:
     with _scratch_project() as project:
         world = World(seed, project)
         machine = _Machine(world, _RELAY if is_relay else _ALONE)
-        with _killing_in_writes(world, random.Random(f"writes {seed}")):
+        with _killing_in_writes(world, seed):
             status = machine.run_until_morning()
     return Night(world.counts, status, machine.scorer.delays_after_a_reset)
 
@@ -160,22 +161,24 @@ def _scratch_project() -> Iterator[Path]:
 
 
 @contextmanager
-def _killing_in_writes(world: World, dice: random.Random) -> Iterator[None]:
+def _killing_in_writes(world: World, seed: int) -> Iterator[None]:
     """Sometimes kill the loop just before it renames a file into place, and sometimes just after.
 
-    These dice are apart from the world's, so that one more write in the loop does not change every night.
+    The dice go by the file and the time, so that one more write in the loop leaves most nights as they were.
     """
     real_replace = os.replace
 
-    def kill_perhaps() -> None:
+    def kill_perhaps(moment: str, target: str) -> None:
+        name = os.path.basename(target).lstrip(string.digits)  # A message is named by the real clock.
+        dice = random.Random(f"{seed} {moment} {name} {world.tick} {world.counts[Hazard.KILL_IN_A_WRITE]}")
         if dice.random() < _ODDS_OF_A_KILL_IN_A_WRITE / 2:
             world.counts[Hazard.KILL_IN_A_WRITE] += 1
             raise Killed
 
     def replace(source: str, target: str) -> None:
-        kill_perhaps()
+        kill_perhaps("before", target)
         real_replace(source, target)
-        kill_perhaps()
+        kill_perhaps("after", target)
 
     with mock.patch("os.replace", replace):
         yield
