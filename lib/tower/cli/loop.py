@@ -6,7 +6,8 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO, TextIO, TypeVar
 
 import click
@@ -22,6 +23,7 @@ from tower.loop.options import LoopRequest
 from tower.loop.views import live
 from tower.loop.views import report as report_view
 from tower.project import locate, root
+from tower.project.journal import JournalEntry
 from tower.project.runs import RunStore
 from tower.store import files
 
@@ -160,7 +162,7 @@ def make_request(
         flags={name: value for name, value in flags.items() if value is not None},
         client_arguments=ctx.meta.get("client_arguments"),
         agent_arguments=tuple(_split_agent_arguments(given) for given in agent_args),
-        notes=tuple(_checked_text(note, "--note") for note in notes),
+        notes=tuple(checked_text(note, "--note") for note in notes),
         new=new,
         recheck=recheck,
         allow_billing=allow_billing,
@@ -170,16 +172,23 @@ def make_request(
 def play(request: LoopRequest) -> int:
     """Run the loop with its live view, print the report, and return the exit status."""
     host = Host()
+    with watching(host) as (show, last_lines):
+        with host.unattended():
+            end = start.run(request, show, host)
+        run_report = report.load(request.store or RunStore.of(request.project), request.project, end)
+        last_lines += [Text(), *report_view.lines(run_report, time.time())]
+    return end.status
+
+
+@contextmanager
+def watching(host: Host) -> Iterator[tuple[Callable[[JournalEntry], None], list[Text]]]:
+    """Yield the function that shows an entry in a live view, and a list for the lines to print at the end."""
     view = live.LiveView(terminal.console(file=_own_standard_output()))
     last_lines: list[Text] = []
     try:
-        with host.unattended():
-            end = start.run(request, view.show, host)
-        run_report = report.load(request.store or RunStore.of(request.project), request.project, end)
-        last_lines = [Text(), *report_view.lines(run_report, time.time())]
+        yield view.show, last_lines
     finally:
         view.close(last_lines, _SECONDS_TO_PRINT_AFTER_A_SIGNAL if host.interrupted else _SECONDS_TO_PRINT)
-    return end.status
 
 
 def _own_standard_output() -> TextIO:
@@ -199,9 +208,9 @@ def _read_task(argument: str | None, file: BinaryIO | None) -> str | None:
         raise click.UsageError("Give a task or --task-file, not both.")
     if file is not None:
         raw = file.read(_MOST_BYTES_PER_CHARACTER * (_LONGEST_TASK + 1))
-        return _checked_text(files.decode(raw), f"The task in {file.name}")
+        return checked_text(files.decode(raw), f"The task in {file.name}")
     if argument is not None:
-        return _checked_text(argument, "The task")
+        return checked_text(argument, "The task")
     return None
 
 
@@ -218,7 +227,7 @@ def _split_agent_arguments(given: str) -> tuple[str, list[str]]:
         raise click.UsageError(f"--agent-args has an unclosed quote or a last backslash: {given!r}") from None
 
 
-def _checked_text(given: str, what: str) -> str:
+def checked_text(given: str, what: str) -> str:
     if not given.strip():
         raise click.UsageError(f"{what} is empty.")
     if len(given) > _LONGEST_TASK or "\0" in given:

@@ -26,6 +26,7 @@ COMMANDS = (
     "serve",
     # The overnight loop
     "loop",
+    "queue",
     "stop",
     "report",
     # What the model is given

@@ -10,6 +10,7 @@ from dataclasses import replace
 import click
 
 from tower.cli import terminal
+from tower.core import text
 from tower.core.errors import TowerError
 from tower.loop.outcome import RunOutcome
 from tower.loop.views import report as report_view
@@ -27,7 +28,16 @@ def command(as_json: bool) -> None:
       tower report --json
     """
     project, store = locate.locate(os.getcwd())
-    run_report = load(store, project)
+    task_runs = [(found, run) for found, run in locate.task_runs(project) if found.path != store.path]
+    if task_runs and not os.path.exists(store.record):
+        store, _ = task_runs.pop(0)
+    show(load(store, project), as_json)
+    if task_runs and not as_json:
+        others = text.plural(len(task_runs), "other run")
+        click.echo(f"\nThe queue has made {others} in worktrees of this project. See `tower queue`.")
+
+
+def show(run_report: report.Report, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(run_report.document(), indent=2))
         return

@@ -36,7 +36,7 @@ def paths_to_delete(still_wired: list[str]) -> list[Path]:
 
 
 def require_no_running_loop() -> None:
-    """Raise an error if a loop holds one of the locks below the data folder."""
+    """Raise an error if a loop or the queue holds one of the locks below the data folder."""
     for lock in Path(paths.data_dir()).glob("*/**/*lock"):
         try:
             with FileLock(lock, timeout=0):

@@ -57,6 +57,7 @@ class LoopRequest:
     allow_billing: bool = False
     started_in: str = ""  # The folder in which the command was given.
     store: RunStore | None = None  # Where the run is kept, if not in the project's usual store.
+    run_id: str = ""  # The id to give a new run. With one, no other run is resumed.
 
     # These let a runner of several runs share one budget and one deadline. None of them is stored.
     overrides: Json = field(default_factory=dict)  # Like `flags`. Of two limits, the tighter holds.
@@ -84,7 +85,7 @@ def plan(request: LoopRequest, last_run: Run | None) -> RunPlan:
 
 
 def _resume(request: LoopRequest, run: Run) -> Run:
-    if request.task not in (None, run.task):
+    if request.task not in (None, run.task) or request.run_id not in ("", run.id):
         raise TowerError(
             f"this project has an unfinished run: {text.one_line(run.task, 100)}",
             hint="carry on with `tower loop`, or replace it with --new",

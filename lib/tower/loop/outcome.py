@@ -43,6 +43,7 @@ class RunOutcome(NamedTuple):
     status: int
     flags: str = ""  # What to add to `tower loop` to carry on.
     spent: Mapping[str, float] = {}  # `LoopRequest.spent`, with this start's weekly points added.
+    tally: Tally | None = None  # What this start's caps have counted.
 
     @property
     def concerns_one_agent(self) -> bool:

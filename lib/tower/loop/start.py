@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -50,6 +51,9 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
         undone = _put_back_what_a_killed_loop_left(store, last_run)
 
         record, resumed = plan(request, last_run)
+        if store.task_id and not record.flags.get("worktree"):  # The checkout may have a loop of its own.
+            message = "this worktree is a queued task's, and the new task would work in your checkout"
+            raise TowerError(message, hint=f"start it from {record.project}", status=Status.USAGE)
         config = Config(record.project)
         options = Options.of(record.flags, config, request.allow_billing, request.overrides)
         deadline = options.deadline(host.now(), request.deadline)
@@ -86,7 +90,8 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
         if request.recheck:
             context.limits.recheck(host.now())
 
-        supervisor = Supervisor(context, replace(record, id=record.id or secrets.token_hex(16)), agents)
+        run_id = record.id or request.run_id or secrets.token_hex(16)
+        supervisor = Supervisor(context, replace(record, id=run_id, requeued=False), agents)
         supervisor.begin(last_run, resumed, undone)
         return supervisor.supervise(remarks)._replace(spent=request.spent)
 
@@ -117,6 +122,56 @@ def try_in_advance(
     if warning := preflight.check_warning(options.check, folder, started_in):
         remarks.append(warning)
     return remarks
+
+
+def look_ahead(request: LoopRequest, host: Host) -> RunOutcome | None:
+    """Return the outcome with which a run would end before its first session, for want of quota.
+
+    This changes nothing in the project or in its run.
+    """
+    record = plan(request, _load_last_run(request.store or RunStore.of(request.project), request)).run
+    config = Config(record.project)
+    options = Options.of(record.flags, config, request.allow_billing, request.overrides)
+    with tempfile.TemporaryDirectory() as folder:
+        store = RunStore(folder)
+        context = LoopContext(
+            project=record.project,
+            folder=record.project,
+            options=options,
+            deadline=options.deadline(host.now(), request.deadline),
+            host=host,
+            store=store,
+            log=lambda _: None,
+            held_folders=[],
+            handoffs=HandoffStore(record.project, store),
+            decisions=DecisionLog(record.project, store),
+            workspace=Workspace(Git(record.project), options, store, lambda _: None),
+            limits=AgentLimits(),
+        )
+        agents = _make_agents(record.project, options, config, host, store, context.workspace.protection)
+        for agent in agents:
+            context.limits.add_agent(agent)
+        return Supervisor(context, record, agents).look_ahead()
+
+
+def check_for_later(request: LoopRequest, record: Run, host: Host) -> list[str]:
+    """Like `try_in_advance`, for a run that starts later. By then, uncommitted files may be committed."""
+    config = Config(record.project)
+    options = Options.of(record.flags, config, request.allow_billing)
+    git = Git(record.project)
+    with tempfile.TemporaryDirectory() as folder:
+        store = RunStore(folder)
+        remarks = try_in_advance(request, options, git, host, store, must_be_clean=False)
+        protection = Protection(git, options.protect, store.protection)
+        for agent in _make_agents(record.project, options, config, host, store, protection):
+            remarks += _inspect(agent, options)
+            if os.environ.get(agent.account_variable):
+                remarks.append(f"{agent.account_variable} is not stored. Set it for `tower queue run` too.")
+    if options.worktree:
+        worktree.require_possible(git)
+    elif options.commit and (uncommitted := Repository(record.project, git).status()):
+        remarks.append(f"--commit starts from a clean tree, so commit these first: {some_of(uncommitted)}.")
+    return list(dict.fromkeys(remarks))
 
 
 @contextmanager

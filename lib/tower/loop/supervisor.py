@@ -111,7 +111,17 @@ class Supervisor:
         except (TowerError, OSError) as error:
             end = self._context.hard_stop() or self._failure(error)
         self._finish(end)
-        return end
+        return end._replace(tally=self._tally)
+
+    def look_ahead(self) -> RunOutcome | None:
+        """Return the outcome if every agent is held for longer than the run may wait."""
+        context = self._context
+        for agent in self._agents:
+            context.limits.catch_up(agent)
+        choice = self._choose()
+        if not isinstance(choice, Hold):
+            return None
+        return outcome.before_wait(choice, self._tally, context.options, context.deadline, context.host.now())
 
     def _prepare_workspace(self) -> RunOutcome | None:
         """Take up what the last loop left uncommitted, and run --setup if it has not passed yet."""
@@ -238,6 +248,8 @@ class Supervisor:
     def _finish(self, end: RunOutcome) -> None:
         """Record the outcome and announce it. Each may fail on a full disk, and the other is still tried."""
         context = self._context
+        with suppress(OSError):  # The record goes first, so that no kill leaves a done run to be resumed.
+            self._save(replace(self._run, state=end.state, waiting_until=None))
         with suppress(OSError):
             if end.state is RunState.DONE and self._run.changed_tests:
                 names = some_of(self._run.changed_tests)
@@ -247,7 +259,6 @@ class Supervisor:
             context.log(
                 journal.RunEnded(end.state, end.why, end.status, self._command_to_carry_on(end.flags))
             )
-            self._save(replace(self._run, state=end.state, waiting_until=None))
         with suppress(OSError):
             self._notifier.start(self._run, "end", end.why, outcome=end.state, exit_status=end.status)
             while self._notifier.is_busy:

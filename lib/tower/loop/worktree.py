@@ -56,6 +56,12 @@ def make(git: Git, task: str) -> Opened:
             raise
 
 
+def require_possible(git: Git) -> None:
+    """Raise `TowerError` if `make` would refuse this checkout."""
+    _head(git)
+    _require_usable(worktrees.folder_for(git.folder), git.folder)
+
+
 def reopen(git: Git, worktree: Worktree) -> Opened:
     """Make a run's worktree ready for a resume, even if its folder was removed or the checkout was moved."""
     if not git.text("for-each-ref", f"refs/heads/{worktree.branch}"):

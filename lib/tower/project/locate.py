@@ -43,6 +43,31 @@ def locate(start: str) -> Located:
     return Located(project, own_store)
 
 
+def task_runs(project: str) -> list[tuple[RunStore, Run]]:
+    """Return the runs that the queue has made in worktrees of this project, the latest first."""
+    found = [(store, run) for store, run in _stored_runs() if store.task_id and run.project == project]
+    return sorted(found, key=lambda stored: stored[0].last_activity(), reverse=True)
+
+
+def by_id(run_id: str, stores: list[RunStore]) -> tuple[RunStore, Run] | None:
+    """Return the run with this id, if it is in one of these stores or was replaced there."""
+    for store in stores:
+        if run := _with_id(store, run_id):
+            return store, run
+        for earlier in store.earlier():
+            if run := _with_id(earlier, run_id):
+                return earlier, run
+    return None
+
+
+def _with_id(store: RunStore, run_id: str) -> Run | None:
+    with suppress(TowerError, OSError):
+        run = store.load()
+        if run and run.id == run_id:
+            return run
+    return None
+
+
 def follow_move(located: Located) -> RunStore:
     """Return the run's store, after renaming it if its project has moved."""
     project, store = located

@@ -26,6 +26,9 @@ from tower.store import files, paths
 VERSION = 1
 LARGEST_HANDOFF = 8 * 2**20
 
+_EARLIER = "earlier"
+_TASK_MARK = ".task-"
+
 
 class RunState(StrEnum):
     WORKING = "working"
@@ -59,6 +62,7 @@ class Run:
     worktree: Worktree | None = None
     setup_done: str = ""  # The --setup command, once it has passed.
     changed_tests: list[str] = field(default_factory=list)  # Of those that were there before the run.
+    requeued: bool = False  # The user has answered it or asked for another try, since it last ended.
 
     @property
     def root(self) -> str:
@@ -67,7 +71,10 @@ class Run:
 
 
 class RunStore:
-    """One project's folder in the data folder."""
+    """The folder that holds one run, and the earlier runs that it replaced.
+
+    Each project has one. So has each task of the queue that works in a worktree.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -90,6 +97,26 @@ class RunStore:
         name = re.sub(r"[^A-Za-z0-9._-]", "-", os.path.basename(project))[:40]
         digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
         return cls(os.path.join(_projects_folder(), f"{name}-{digest}"))
+
+    @classmethod
+    def of_task(cls, project: str, task_id: int) -> RunStore:
+        """Return the store of a queued task that works in a worktree, which need not exist yet."""
+        return cls(f"{cls.of(project).path}{_TASK_MARK}{task_id}")
+
+    @property
+    def task_id(self) -> int | None:
+        """The task of the queue whose own store this is, or None if it is a project's."""
+        _, mark, number = self.path.rpartition(_TASK_MARK)
+        return int(number) if mark and number.isdecimal() else None
+
+    @property
+    def is_archived(self) -> bool:
+        return os.path.basename(os.path.dirname(self.path)) == _EARLIER
+
+    def earlier(self) -> list[RunStore]:
+        """Return the stores of the runs that were replaced here, latest first."""
+        parent = os.path.join(self.path, _EARLIER)
+        return [RunStore(os.path.join(parent, name)) for name in sorted(_names_in(parent), reverse=True)]
 
     def load(self) -> Run | None:
         """Return the run, or None if there is none. Raise `TowerError` if its record cannot be used."""
@@ -130,19 +157,14 @@ class RunStore:
         present = [path for path in parts if os.path.exists(path)]
         if not present:
             return
-        earlier = paths.private(os.path.join(self.path, "earlier"))
+        earlier = paths.private(os.path.join(self.path, _EARLIER))
         target = paths.private(os.path.join(earlier, f"{_highest_number(earlier) + 1:04}"))
         for path in present:
             os.rename(path, os.path.join(target, os.path.basename(path)))
 
     def is_running(self) -> bool:
         """Return whether a loop holds this project's lock."""
-        with suppress(FileNotFoundError), open(self.lock, "rb") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-        return False
+        return is_locked(self.lock)
 
     def state(self, run: Run) -> RunState:
         """Return where the run stands now, which its record cannot say if the loop was killed."""
@@ -164,7 +186,7 @@ class RunStore:
     def handoff(self, project: str) -> str:
         """Return the project's handoff, or the last one kept if that is gone or blank."""
         current = files.decode(folder.read(project, folder.HANDOFF, LARGEST_HANDOFF) or b"")
-        if current.strip():
+        if current.strip() and not self.is_archived:  # The project's is a later run's by now.
             return current
         return files.decode(self.last_kept_handoff() or b"")
 
@@ -173,10 +195,20 @@ class RunStore:
 
 
 def stores() -> list[RunStore]:
-    """Return the store of every project in which a loop has run."""
+    """Return every store in which a loop has run."""
     parent = _projects_folder()
     candidates = [RunStore(os.path.join(parent, name)) for name in sorted(_names_in(parent))]
     return [store for store in candidates if os.path.exists(store.record)]
+
+
+def is_locked(path: str) -> bool:
+    """Return whether some process holds the lock at `path`."""
+    with suppress(FileNotFoundError), open(path, "rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def _highest_number(numbered_folder: str) -> int:

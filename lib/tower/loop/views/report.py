@@ -27,7 +27,7 @@ _LONGEST_ROW = 2000
 
 def lines(report: Report, now: float) -> Iterator[Text]:
     """Yield the report's lines, from the outcome down to the command that carries on."""
-    outcome = Text(report.outcome.upper(), f"bold {_colour(report.outcome)}")
+    outcome = Text(report.outcome.upper(), f"bold {colour(report.outcome)}")
     yield Text.assemble(outcome, "  ", text.one_line(report.why, 1000))
     for caution in report.cautions[-_MOST_CAUTIONS:]:
         yield Text(text.one_line(caution, 1000), "yellow")
@@ -56,7 +56,7 @@ def lines(report: Report, now: float) -> Iterator[Text]:
         yield from _section("To carry on", [_command_row(report.carry_on)])
 
 
-def _colour(state: RunState) -> str:
+def colour(state: RunState) -> str:
     match state:
         case RunState.DONE:
             return "green"
