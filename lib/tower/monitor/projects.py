@@ -58,7 +58,6 @@ class Standing:
     sessions: int | None = None
     checklist: dict[ItemState, int] | None = None
     problem: str | None = None
-    branch: str | None = None  # Of the run's worktree, if it has one.
 
 
 def listing() -> Json:
@@ -121,10 +120,8 @@ def _fill_in(standing: Standing, store: RunStore, counts: ChecklistCounts) -> No
         raise TowerError("its run is being replaced")
     standing.path = run.project
     standing.name = short_path(run.project)
-    if run.worktree:
-        standing.branch = run.worktree.branch
-    if store.task_id:  # One project can have many of these.
-        standing.name += f" ({standing.branch})"
+    if store.task_id and run.worktree:  # One project can have many of these.
+        standing.name += f" ({run.worktree.branch})"
     standing.task = text.one_line(run.task)
     standing.sessions = run.sessions
     standing.last_activity = int(store.last_activity())
