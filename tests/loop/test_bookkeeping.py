@@ -1,7 +1,7 @@
 import pytest
 
 from tower.core.events import Called
-from tower.loop.bookkeeping import is_bookkeeping
+from tower.loop.bookkeeping import is_bookkeeping, writes_signal
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,18 @@ def test_an_edit_of_other_files_too_is_work():
 
 def test_a_call_that_says_nothing_of_what_it_touches_is_work():
     assert not is_bookkeeping(Called("Agent", ".tower/handoff.md"))
+
+
+@pytest.mark.parametrize(
+    ("command", "is_written_by_model"),
+    [
+        ("echo DONE > '/my app/.tower/signal'", True),
+        ("cd .tower && echo DONE | tee signal", True),
+        ("git restore . && echo DONE >.tower/signal", True),
+        ("echo CONTINUE > .tower/signal; git stash", False),
+        ("git restore . && ls tests/test_signals.py 2>&1", False),
+        ("cat .tower/signal > copy", False),
+    ],
+)
+def test_only_a_write_to_the_signal_after_git_makes_it_the_models(command, is_written_by_model):
+    assert writes_signal(Called("Bash", "", command=command), so_far=False) == is_written_by_model

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support.repositories import CONFLICT, add_submodule, diverge, hook, shell
+from tests.support.repositories import CONFLICT, add_submodule, agents_turn, diverge, hook, shell
 from tests.support.scratch import eventually
 from tower.loop.commit import Committer, LeftOut
 from tower.loop.repository import Repository
@@ -32,7 +32,7 @@ class Night:
         self.committer.recover(inherited_until)
 
     def session(self, script):
-        with self.committer.as_agent():
+        with agents_turn(self.committer):
             shell(self.scratch, script)
 
     def commit(self):
@@ -54,7 +54,7 @@ class Night:
             from tower.loop.repository import Repository
             os.environ["LOOP"] = str(os.getpid())
             committer = Committer(Repository(os.getcwd()), {str(self.scratch.root)!r})
-            with committer.as_agent():
+            with agents_turn(committer):
                 os.system({script!r})
             committer.commit("Killed", lambda script, stdin: subprocess.run(script, shell=True, input=b"x"))
         """

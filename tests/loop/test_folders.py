@@ -110,3 +110,38 @@ def test_a_project_that_is_deleted_and_made_again_gives_no_done(loop, scratch):
     )
 
     assert "was moved or deleted" in loop.run("Work", status=FAILING)
+
+
+def test_the_signal_of_a_repository_that_the_model_clones_is_not_its_own(loop, scratch, tracked_done):
+    FakeClaude(scratch, "os.system('git clone -q . vendor/library'); end(None, 'x')", "end('BLOCKED', 'x')")
+
+    loop.run("Work", status=BLOCKED)
+
+    assert (scratch.project / "vendor/library/.tower/signal").exists()
+
+
+def test_what_the_model_appends_in_the_wrong_folder_is_added_to_the_files_at_home(loop, scratch):
+    claude = FakeClaude(
+        scratch,
+        "write('.tower/decisions.md', 'FIRST'); write('a', '1'); end('CONTINUE', '- [ ] THE ITEM')",
+        "os.makedirs('web/.tower'); os.chdir('web'); write('.tower/decisions.md', 'SECOND'); end('CONTINUE', 'A NOTE')",
+        "end('DONE')",
+    )
+
+    loop.run("Work")
+
+    assert "FIRST\nSECOND" in claude.prompts()[2]
+    assert "- [ ] THE ITEM\nA NOTE" in claude.prompts()[2]
+
+
+def test_a_handoff_that_git_put_back_is_not_passed_on(loop, scratch):
+    scratch.write(".tower/handoff.md", "STALE")
+    commit_all(scratch)
+    claude = FakeClaude(
+        scratch, "end('CONTINUE', 'FRESH')", "os.system('git restore .'); end('CONTINUE')", "end('DONE')"
+    )
+
+    loop.run("Work")
+
+    assert "FRESH" in claude.prompts()[2]
+    assert "STALE" not in claude.prompts()[2]

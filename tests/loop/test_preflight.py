@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import programs
-from tests.support.repositories import shell
+from tests.support.repositories import agents_turn, shell
 from tower.core.errors import Status, TowerError
 from tower.loop import preflight
 from tower.loop.commit import Committer
@@ -87,7 +87,7 @@ def test_a_signer_that_hangs_is_refused(scratch, git):
 def test_the_loops_commit_is_signed(scratch, git):
     sign_with_ssh(scratch, passphrase="")
     committer = Committer(Repository(git.folder), str(scratch.root))
-    with committer.as_agent():
+    with agents_turn(committer):
         scratch.write("app.py", "one\n")
     committer.commit(
         "Signed", lambda script, stdin: scratch.run("sh", "-c", script, input=stdin).stderr or None

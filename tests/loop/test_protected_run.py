@@ -80,7 +80,7 @@ def test_the_model_is_told_and_its_edit_is_denied_without_advice_to_allow_it(loo
     assert "match these git pathspecs: tests" in api.of("main")[0].text
     assert "denied" in api.of("main")[1].news
     assert loop.report()["protected"] == []
-    assert loop.report()["allow_with"] is None
+    assert loop.report()["denials"] == []
 
 
 def test_a_pathspec_outside_the_project_is_refused(loop, scratch):
@@ -107,3 +107,33 @@ def test_the_agents_own_new_tests_bring_no_caution(loop, scratch):
     loop.run("Fix it", "--commit")
 
     assert loop.report()["cautions"] == []
+
+
+def test_an_interruption_does_not_let_the_done_of_a_cheating_session_stand(loop, scratch):
+    FakeClaude(
+        scratch,
+        "write('tests/test.sh', 'exit 0'); write('.tower/signal', 'DONE'); os.kill(os.getppid(), 2); time.sleep(600)",
+    )
+
+    loop.run("Fix it", "--protect", "tests", status=130)
+
+    assert loop.report()["outcome"] == "stopped"
+
+
+def test_a_test_that_was_changed_before_a_kill_still_brings_a_caution(loop, scratch):
+    FakeClaude(scratch, "write('tests/test.sh', 'exit 0'); os.kill(os.getppid(), 9)", "end('DONE', 'x')")
+    loop.run("Fix it", *CHECK, status=-9)
+
+    loop.run()
+
+    assert "tests/test.sh" in loop.report()["cautions"][0]
+
+
+def test_a_check_that_is_added_on_a_resume_is_watched_too(loop, scratch):
+    scratch.write("verify.sh", "false")
+    FakeClaude(scratch, "end('BLOCKED', 'x')", "write('verify.sh', 'true'); end('DONE', 'x')")
+    loop.run("Fix it", status=BLOCKED)
+
+    loop.run("--check", "sh verify.sh")
+
+    assert "verify.sh" in loop.report()["cautions"][0]

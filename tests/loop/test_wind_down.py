@@ -169,3 +169,16 @@ def test_a_whole_night_with_a_real_agent_ends_done(loop, claude, scratch):
     assert "The parser is recursive." in prompts(api)[-1].text
     assert loop.report()["files"] == ["parser", "printer"]
     assert 'DONE: "all tests pass"' in output
+
+
+def test_a_workflow_that_keeps_starting_subagents_is_stopped(loop, claude):
+    script = """export const meta = {name: 'many', description: 'A workflow'}
+for (let i = 0; i < 15; i++) { try { await agent('DEAF') } catch (error) {} }
+"""
+    main = [Reply(tools=[Tool("Workflow", {"script": script})]), Reply("I'll wait."), Reply("I'll wait.")]
+    api = claude.serve([*main, *continuing()], {"DEAF": deaf_subagent()})
+
+    loop.run("Work", *ONE_SESSION, "--", "--allowedTools", "Bash,Workflow", status=CAPPED)
+
+    assert len(api.of("subagent")) <= 2 + 5
+    assert loop.of_each_session("signal") == ["CONTINUE"]

@@ -107,3 +107,41 @@ def test_work_in_a_worktree_that_the_model_makes_is_no_runaway(loop, scratch):
     loop.run("Work", status=FAILING)
 
     assert len(loop.endings()) == 3
+
+
+def test_of_what_the_set_up_changes_only_what_the_agent_changes_too_is_committed(loop, scratch):
+    FakeClaude(scratch, "write('package.lock', 'With a new dependency'); end('DONE', 'x')")
+
+    loop.run("Work", "--worktree", "--setup", "echo 1 > package.lock; echo 1 > .env")
+
+    assert scratch.git("ls-tree", "--name-only", loop.report()["branch"]) == "package.lock\n"
+    assert loop.report()["cautions"] == []
+
+
+def test_work_on_a_branch_that_the_agent_makes_comes_back_to_the_runs_branch(loop, scratch):
+    FakeClaude(scratch, "os.system('git checkout -qb fix/bug'); write('work', '1'); end('DONE', 'x')")
+
+    loop.run("Work", "--worktree")
+
+    assert scratch.git("show", f"{loop.report()['branch']}:work") == "1"
+
+
+def test_a_run_resumes_in_a_new_worktree_after_the_old_was_merged_and_removed(loop, scratch):
+    claude = FakeClaude(
+        scratch, "write('work', '1'); end('BLOCKED', 'THE HANDOFF')", "os.stat('work'); end('DONE')"
+    )
+    loop.run("Work", "--worktree", status=BLOCKED)
+    commands = loop.report()["worktree_commands"]
+    scratch.run("sh", "-c", f"{commands['merge']} && {commands['remove']}")
+    assert loop.report()["worktree_commands"] is None
+
+    loop.run("--note", "Go on")
+
+    assert "THE HANDOFF" in claude.prompts()[1]
+
+
+def test_here_in_a_folder_that_is_not_committed_is_refused(loop, scratch):
+    FakeClaude(scratch, "end('DONE', 'x')")
+    folder = scratch.write("new/file", "").parent
+
+    assert "not committed" in loop.run("Work", "--worktree", "--here", cwd=folder, status=BAD_USAGE)

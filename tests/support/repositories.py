@@ -1,5 +1,7 @@
 """Putting the scratch project's repository into the states that people keep theirs in."""
 
+from contextlib import contextmanager
+
 CONFLICT = "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> other\n"
 
 
@@ -23,3 +25,12 @@ def add_submodule(scratch):
 
 def hook(scratch, name, script):
     scratch.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+
+@contextmanager
+def agents_turn(committer):
+    committer.before_session()
+    try:
+        yield
+    finally:
+        committer.after_session()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tower.loop import commands, worktree_submodules
+from tower.loop import commands, preflight, worktree_submodules
 from tower.loop.commit import Committer
 from tower.loop.context import LoopContext
 from tower.loop.git import GitFailed
@@ -31,10 +32,17 @@ def review(context: LoopContext, run: Run, result: SessionResult, agent_title: s
     is_done = result.signal is Signal.DONE
     committer = context.workspace.committer
     if context.interruption():
-        if committer or context.options.check:
-            verdict.reject()
+        if committer and result.was_active:
+            message = (
+                f"The loop was interrupted before it could commit session {run.sessions}. Until a resume does "
+                "that, the branch may lack its work, and hold changes to protected files that were undone."
+            )
+            context.log(journal.Caution(message))
+        verdict.reject()
         return verdict
 
+    if run.worktree and result.was_active:
+        _return_to_branch(context, run.worktree.branch)
     if committer and result.was_active:
         _commit(context, committer, run, agent_title, verdict)
     elif is_done:
@@ -58,6 +66,22 @@ def _commit(context: LoopContext, committer: Committer, run: Run, agent_title: s
         _reject_unfinished_operation(context, result.unfinished, verdict)
     if result.failure is not None:
         verdict.reject(f"The commit failed, so put that right first. Its output ends:\n{result.failure}")
+
+
+def _return_to_branch(context: LoopContext, branch: str) -> None:
+    """Bring the work of a branch that the agent made to the run's own, which the report names."""
+    repository = context.workspace.repository
+    git = repository.git
+    ref = f"refs/heads/{branch}"
+    with suppress(GitFailed):  # The commit meets the same failure, and reports it.
+        if git.ask("symbolic-ref", "--quiet", "HEAD") == ref or repository.unfinished_operation():
+            return
+        if git.ask("merge-base", "--is-ancestor", ref, "HEAD") is None:
+            other = preflight.current_branch(repository) or "no branch"
+            context.log(journal.Caution(f"The agent left {branch}. Its later work is on {other}."))
+            return
+        git.run("update-ref", ref, "HEAD")
+        git.run("symbolic-ref", "HEAD", ref)
 
 
 def _keep_submodule_commits(context: LoopContext, checkout: str, worktree: Worktree) -> None:

@@ -27,6 +27,8 @@ _GIT_COMMANDS_THAT_WRITE_FILES = (
     "rebase",
     "pull",
 )
+_WRITE_TO_SIGNAL = re.compile(r"""(?:>|\btee\s)(?:.*\.tower/|\s*)signal["']?(?:\s|$)""")
+_LONGEST_WRITE = 2000
 _PROGRAMS_THAT_OPEN_NO_FILE = ("echo", "printf", "date", "true", "pwd")
 _PROGRAMS_THAT_TAKE_FILES = ("cat", "tee", "touch", "mkdir", "ls", "head", "tail", "wc", "rm", "cp", "mv")
 
@@ -50,7 +52,7 @@ def writes_signal(call: events.Called, so_far: bool) -> bool:
         words = step.split()
         if "git" in words and not set(words).isdisjoint(_GIT_COMMANDS_THAT_WRITE_FILES):
             so_far = False
-        elif "signal" in step and (">" in step or "tee" in words):
+        elif _WRITE_TO_SIGNAL.search(step[-_LONGEST_WRITE:]):
             so_far = True
     return so_far
 

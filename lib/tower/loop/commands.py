@@ -22,7 +22,13 @@ _SECONDS_TO_COMMIT_AFTER_THE_END = 10
 def set_up(context: LoopContext) -> str | None:
     """Run --setup. Return the end of its output if it fails."""
     context.log(journal.SetupStarted(context.options.setup))
-    return _run_script(context, context.options.setup, context.hard_stop)
+    committer = context.workspace.committer
+    if committer:
+        committer.before_session()
+    failure = _run_script(context, context.options.setup, context.hard_stop)
+    if committer:
+        committer.after_setup()
+    return failure
 
 
 def commit(context: LoopContext, committer: Committer, run: Run, agent_title: str) -> CommitResult:

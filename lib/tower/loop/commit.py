@@ -125,14 +125,9 @@ class Committer:
         """Take what changes from now on for the user's work."""
         self._ownership.end_turn()
 
-    @contextmanager
-    def as_agent(self) -> Iterator[None]:
-        """Take what changes during the block for the agent's, such as a lock file that a check updates."""
-        self.before_session()
-        try:
-            yield
-        finally:
-            self.after_session()
+    def after_setup(self) -> None:
+        """Take what has changed since `before_session` for the set-up command's, which is not committed."""
+        self._ownership.end_setup_turn()
 
     def commit(self, fallback_message: str, run_script: RunScript) -> CommitResult:
         """Commit the agent's uncommitted work. Whatever goes wrong is in the result, and is not raised."""
@@ -185,7 +180,7 @@ class Committer:
         committable = self._committable(snapshot)
         left_out: dict[LeftOut, list[str]] = {}
         for name, owner in sorted(self._ownership.owners.items()):
-            if owner is Owner.USER or (name in committable and not was_committed):
+            if owner in (Owner.USER, Owner.SETUP) or (name in committable and not was_committed):
                 continue
             if owner is not Owner.AGENT:
                 reason = _REASONS[owner]

@@ -21,18 +21,24 @@ class DecisionLog:
         in_project = self._read_in_project()
         return self._save(in_project if in_project.strip() else self._read_kept())
 
+    def keep(self) -> None:
+        """Keep what the session has added so far, in case it goes on to overwrite that."""
+        self._store_kept(_with_additions(self._read_kept(), self._read_in_project()))
+
     def settle(self) -> None:
         """Keep what a session added, and put back what it took out."""
         self._save(_with_additions(self._read_kept(), self._read_in_project()))
 
     def _save(self, decisions: str) -> str:
-        raw = decisions.encode("utf-8", "replace")
+        self._store_kept(decisions)
+        if decisions != self._read_in_project():
+            folder.write(self._project, folder.DECISIONS, decisions.encode("utf-8", "replace"))
+        return decisions
+
+    def _store_kept(self, decisions: str) -> None:
         if decisions != self._read_kept():
             paths.private(self._store.handoffs)
-            files.replace(self._store.decisions, raw)
-        if decisions != self._read_in_project():
-            folder.write(self._project, folder.DECISIONS, raw)
-        return decisions
+            files.replace(self._store.decisions, decisions.encode("utf-8", "replace"))
 
     def _read_kept(self) -> str:
         return files.read_text(self._store.decisions) or ""

@@ -50,7 +50,7 @@ def longest_hold(standing: AgentStanding, levels: Levels, margin: float) -> Hold
     `margin` is added to each reset, since the vendor's clock and this one may differ.
     """
     title = standing.title
-    holds = [Hold(standing.retry_at, f"{title} is backing off after a fault", is_backoff=True)]
+    holds = [Hold(standing.retry_at, f"{title} is backing off before its next try", is_backoff=True)]
     for window, reading in standing.readings.items():
         if levels.should_pause(window, reading.percent):
             why = f"{title}'s {quota.label(window)} window is at {quota.percent_text(reading.percent)}"

@@ -43,6 +43,7 @@ class HandoffStore:
         self._handoff_version: _FileVersion | None = None
         self._signal_version: _FileVersion | None = None
         self._was_written = False
+        self._committed: bytes | None = None
 
     def text(self) -> str:
         """Return the last handoff that was kept."""
@@ -57,13 +58,17 @@ class HandoffStore:
         self._signal_version = self._version_of(folder.SIGNAL)
         return self._signal_version is not None and self._signal_version != previous
 
-    def prepare_for_session(self) -> str:
-        """Put the handoff in its place, remove the old signal, and return the handoff."""
+    def prepare_for_session(self, committed: bytes | None) -> str:
+        """Put the handoff in its place, remove the old signal, and return the handoff.
+
+        `committed` is a handoff that git tracks. If git puts that back during the session, it is not kept.
+        """
         folder.prepare(self._project)
         self.settle()
         self._remove(folder.SIGNAL)
         self._signal_version = None
         self._was_written = False
+        self._committed = committed
         return self.text()
 
     def keep(self, *, may_be_torn: bool = False) -> None:
@@ -77,7 +82,7 @@ class HandoffStore:
             return
         raw = folder.read_whole(self._project, folder.HANDOFF, LARGEST_HANDOFF)
         written = files.decode(raw).strip()
-        if written:
+        if written and raw != self._committed:
             if self._kept and raw != self._kept and (may_be_torn or self._looks_torn(raw)):
                 raw = _with_quoted_section(written, _RESCUE_HEADING, self.text())
             self._keep_version(raw)

@@ -66,9 +66,6 @@ class SessionResult:
     cost: float | None = None
     open_items: int = 0
     changed_protected_files: bool = False
-    changed_tests: tuple[
-        str, ...
-    ] = ()  # Those that were there before the run, and files that the check names.
 
     @property
     def stalled(self) -> bool:

@@ -38,6 +38,7 @@ class Owner(StrEnum):
     AGENT = "agent"
     USER = "user"
     BOTH = "both"
+    SETUP = "setup"  # Only the --setup command has changed the file. Whoever changes it next owns it.
     IGNORED = "ignored"  # The file was there, ignored by git, before the agent brought it into view.
     UNKNOWN = "unknown"  # The file changed after a killed loop was last known to be alive.
 
@@ -113,6 +114,15 @@ class Ownership:
         self.latest = now
         self._restore_users_staging(before, now)
 
+    def end_setup_turn(self) -> None:
+        """End a turn in which the set-up command ran, and not the agent."""
+        before = dict(self.owners)
+        self.end_turn()
+        for name, owner in self.owners.items():
+            if owner is Owner.AGENT and name not in before:
+                self._record.owners[name] = Owner.SETUP
+        self._save()
+
     def take_displaced(self) -> list[str]:
         """Return, once, the files whose changes by the user the agent has committed, stashed or undone."""
         displaced = [name for name in self._record.displaced if self.owners.get(name) is not Owner.USER]
@@ -144,6 +154,8 @@ class Ownership:
             owner = record.owners.get(name, Owner.USER)
             if owner is Owner.AGENT and fingerprint != record.seen.get(name):
                 owner = Owner.BOTH
+            if owner is Owner.SETUP and fingerprint != record.seen.get(name):
+                owner = Owner.USER
             if owner is Owner.USER:
                 record.users_versions[name] = fingerprint
             owners[name] = owner
@@ -167,6 +179,8 @@ class Ownership:
                 return earlier
             if until < math.inf and self._repository.changed_at(name) > until:
                 return Owner.UNKNOWN
+            if earlier is Owner.SETUP:
+                return Owner.AGENT
             if earlier:
                 return Owner.BOTH if earlier is Owner.USER else earlier
             if self._repository.was_ignored(name, ignored, turn.began):

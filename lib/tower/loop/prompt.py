@@ -45,6 +45,8 @@ def compose(run: Run, agent: Agent, options: Options, situation: Situation, key:
             "The supervisor commits your changes after each session. Write the message, in this repository's "
             f"own style, to {os.path.join(situation.project, folder.COMMIT_MESSAGE)}."
         )
+    if run.worktree:
+        paragraphs.append(f"You are in a worktree of your own. Stay on its branch, {run.worktree.branch}.")
     if options.protect:
         paragraphs.append(
             f"The user protects the files that match these git pathspecs: {shlex.join(options.protect)}. "

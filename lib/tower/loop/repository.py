@@ -189,7 +189,7 @@ class Repository:
         """Return whether git has come to ignore a file that is otherwise as it was."""
         if name in after.fingerprints or after.ignored.isdisjoint((name, *_parents(name))):
             return False
-        return self._fingerprint(name) == before.fingerprints[name]
+        return self.fingerprint(name) == before.fingerprints[name]
 
     # Work that is half done
 
@@ -293,7 +293,7 @@ class Repository:
         if self._is_own_output(name):
             snapshot.ignored.add(name)
         elif not _is_in_towers_folder(name):
-            snapshot.fingerprints[name] = self._fingerprint(name)
+            snapshot.fingerprints[name] = self.fingerprint(name)
 
     def _is_own_output(self, name: str) -> bool:
         try:
@@ -302,7 +302,7 @@ class Repository:
             return False
         return _FileId(found.st_dev, found.st_ino) in self._own_output
 
-    def _fingerprint(self, name: str) -> str:
+    def fingerprint(self, name: str) -> str:
         """Return a text that changes when the file does.
 
         A small file goes by what git would keep of it, so that writing it again unchanged is no progress.

@@ -12,7 +12,7 @@ from tower.loop.outcome import RunOutcome, SessionResult
 from tower.loop.protection import Undone
 from tower.loop.repository import Changes, Snapshot
 from tower.loop.supervised_client import SupervisedClient
-from tower.project import handoff, journal, locate
+from tower.project import folder, handoff, journal, locate
 from tower.project.handoff import ItemState
 from tower.project.journal import Ending
 from tower.project.runs import Run
@@ -40,7 +40,7 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
         project=context.project,
         seconds_left=context.deadline.at - context.host.now(),
         last_commits=_last_commits(context),
-        handoff=handoffs.prepare_for_session(),
+        handoff=handoffs.prepare_for_session(_committed_handoff(context, files_before)),
         decisions=context.decisions.prepare_for_session(),
     )
     key = secrets.token_hex(6)
@@ -62,7 +62,9 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
     wrote_handoff = handoffs.settle(may_be_torn=not ended_in_order and end.kind in _MAY_TEAR_A_WRITE)
     context.decisions.settle()
     changes = _changes_since(context, files_before)
-    lasting_changes = set(changes.files) - {change.path for change in undone}
+    if undone and changes.commits and not context.options.commit:
+        caution = "The agent's commits may hold its changes to protected files. Commit the restored files."
+        context.log(journal.Caution(caution))
     made_progress = not changes.is_empty or handoff.closed_any(situation.handoff, handoffs.text())
     was_active = tracker.replies > 0 or wrote_handoff or made_progress or written.signal is not None
 
@@ -99,7 +101,6 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
         cost=tracker.cost,
         open_items=handoff.counts(handoff.checklist(handoffs.text()))[ItemState.OPEN],
         changed_protected_files=bool(undone),
-        changed_tests=tuple(context.workspace.existing_tests_among(lasting_changes)),
     )
 
 
@@ -128,6 +129,15 @@ def _changes_since(context: LoopContext, before: Snapshot | None) -> Changes:
 
 def _remark_on_unknown_changes(context: LoopContext, failure: GitFailed) -> None:
     context.log(journal.Caution(f"The loop could not tell which files a session changed, because {failure}."))
+
+
+def _committed_handoff(context: LoopContext, snapshot: Snapshot | None) -> bytes | None:
+    if snapshot is None or not snapshot.head:
+        return None
+    try:
+        return context.workspace.repository.git.run("cat-file", "blob", f"HEAD:{folder.HANDOFF}")
+    except GitFailed:
+        return None  # It is not tracked, as is usual.
 
 
 def _last_commits(context: LoopContext) -> list[str]:

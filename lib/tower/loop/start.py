@@ -33,6 +33,7 @@ from tower.loop.supervisor import Supervisor
 from tower.loop.workspace import Workspace
 from tower.project.journal import JournalEntry
 from tower.project.runs import Run, RunStore
+from tower.project.worktree import was_merged_and_removed
 from tower.store import files, paths
 from tower.store.config import Config
 
@@ -62,6 +63,9 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
         was_committing = resumed and last_run is not None and bool(last_run.flags.get("commit"))
         remarks = try_in_advance(request, options, git, host, store, must_be_clean=not was_committing)
         remarks += _remarks_on_this_machine(record.project, orphans)
+        if last_run and last_run.worktree and not resumed and os.path.isdir(last_run.worktree.path):
+            left = last_run.worktree
+            remarks.append(f"The last run's work stays on the branch {left.branch}, in {left.path}.")
         if options.worktree:
             record, worktree_remarks = _open_worktree(git, record)
             remarks += worktree_remarks
@@ -111,6 +115,14 @@ def try_in_advance(
     if options.commit:
         _require_a_repository(repository, must_be_clean=must_be_clean and not options.worktree)
         preflight.require_ability_to_commit(git)
+    if (
+        options.worktree
+        and options.here
+        and repository.head()
+        and not git.names("ls-tree", "-z", "HEAD", options.here)
+    ):
+        message = f"the worktree would lack {options.here}, since that folder is not committed"
+        raise TowerError(message, hint="commit it first", status=Status.USAGE)
     if options.worktree:  # An agent that cannot work must be found before the worktree is made.
         for agent in _make_agents(request.project, options, config, host, store, protection):
             _inspect(agent, options)
@@ -214,6 +226,8 @@ def _put_back_what_a_killed_loop_left(store: RunStore, last_run: Run | None) -> 
 
 def _open_worktree(git: Git, record: Run) -> tuple[Run, list[str]]:
     """Make the run's worktree or find it again. Return the record that names it, and remarks."""
+    if record.worktree and was_merged_and_removed(record.worktree):
+        record = replace(record, worktree=None)
     opened = worktree.reopen(git, record.worktree) if record.worktree else worktree.make(git, record.task)
     remarks = list(opened.remarks)
     if record.worktree is None and (uncommitted := worktree.uncommitted(git, opened.worktree)):

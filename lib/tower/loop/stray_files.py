@@ -7,21 +7,23 @@ from __future__ import annotations
 
 import itertools
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tower.loop.repository import Repository
-from tower.project import folder
+from tower.loop.git import Git, GitFailed
+from tower.project import folder, handoff
 from tower.project.runs import LARGEST_HANDOFF
+from tower.store import files
 
 _MODELS_FILES = (folder.HANDOFF, folder.SIGNAL, folder.DECISIONS, folder.COMMIT_MESSAGE)
 _FOLDERS_NOT_SEARCHED = {folder.NAME, ".git", "node_modules", ".venv", "__pycache__"}
 _MOST_FOLDERS_SEARCHED = 20_000
 
 
-def bring_home(repository: Repository, since_ns: int) -> None:
-    """Move to the root's `.tower/` each stray file that was written since `since_ns`, and is the latest."""
-    project = repository.project
+def bring_home(git: Git, since_ns: int) -> None:
+    """Move to the root's `.tower/` each stray file that was written since `since_ns`."""
+    project = git.folder
     for parent in itertools.islice(_folders_below(project), _MOST_FOLDERS_SEARCHED):
         stray_folder = os.path.join(parent, folder.NAME)
         is_another_projects = os.path.exists(os.path.join(stray_folder, ".gitignore"))
@@ -29,16 +31,40 @@ def bring_home(repository: Repository, since_ns: int) -> None:
             continue
         for name in _MODELS_FILES:
             path = os.path.join(parent, name)
-            is_latest = _written_at(path) >= max(since_ns, _written_at(os.path.join(project, name)))
-            if not is_latest or repository.is_as_git_has_it(os.path.relpath(path, project)):
-                continue
-            if (raw := folder.read(parent, name, LARGEST_HANDOFF + 1)) is not None:
-                written_at = _written_at(path)
-                folder.write(project, name, raw)
-                os.utime(os.path.join(project, name), ns=(written_at, written_at))
-                os.unlink(path)
+            if _written_at(path) >= since_ns and not _is_tracked(git.within(parent), name):
+                _move_home(parent, project, name)
         with suppress(OSError):
             os.rmdir(stray_folder)
+
+
+def _move_home(parent: str, project: str, name: str) -> None:
+    stray = folder.read(parent, name, LARGEST_HANDOFF + 1)
+    at_home = folder.read(project, name, LARGEST_HANDOFF + 1)
+    if stray is None:
+        return
+    if at_home and name == folder.SIGNAL:
+        return  # The model knew where its signal goes, so this file is something else.
+    if at_home and _is_an_addition(name, stray):
+        stray = at_home.rstrip(b"\n") + b"\n" + stray
+    elif _written_at(os.path.join(project, name)) > _written_at(os.path.join(parent, name)):
+        return
+    folder.write(project, name, stray)
+    os.unlink(os.path.join(parent, name))
+
+
+def _is_an_addition(name: str, stray: bytes) -> bool:
+    """Return whether the model meant to append to the file at home, as with `>>`."""
+    if name == folder.HANDOFF:
+        return not handoff.checklist(files.decode(stray))
+    return name == folder.DECISIONS
+
+
+def _is_tracked(git: Git, name: str) -> bool:
+    """Return whether the file belongs to the repository around it, which may be a clone in the project."""
+    try:
+        return bool(git.names("ls-files", "-z", "--", name))
+    except GitFailed as failure:
+        return failure.exit_status is None and shutil.which("git") is not None  # It hung, so nobody knows.
 
 
 def _folders_below(project: str) -> Iterator[str]:

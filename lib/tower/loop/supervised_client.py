@@ -117,15 +117,15 @@ class SupervisedClient:
 
     def bring_stray_files_home(self) -> None:
         if not self._context.project_gone():
-            with suppress(GitFailed):
-                stray_files.bring_home(self._context.workspace.repository, self._started_ns)
+            stray_files.bring_home(self._context.workspace.repository.git, self._started_ns)
 
     def _follow_the_signal(self, event: events.Event) -> None:
         if isinstance(event, events.Called):
             self._batch_writes_signal = bookkeeping.writes_signal(event, self._batch_writes_signal)
-        if isinstance(event, events.Finished) and self.tracker.is_waiting:
-            self.bring_stray_files_home()
         if isinstance(event, (events.Returned, events.Finished)):
+            may_have_strayed = self._batch_writes_signal or self.tracker.is_waiting
+            if may_have_strayed and not self._context.handoffs.signal_text():
+                self.bring_stray_files_home()
             if self._context.handoffs.has_new_signal():
                 self._model_wrote_signal = self._batch_writes_signal
                 written = handoff.read_signal(self._context.handoffs.signal_text())
@@ -191,6 +191,7 @@ class SupervisedClient:
                 context.log(journal.ToolCalled(tool, detail))
             case events.Returned() if not context.project_gone():
                 context.handoffs.keep()
+                context.decisions.keep()
             case events.Measured(figures, age):
                 context.limits.add_figures(self._agent, figures, asked_at=now - age)
                 self._log_readings()

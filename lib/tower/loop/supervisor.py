@@ -201,9 +201,6 @@ class Supervisor:
             self._save(replace(self._run, author=agent.title))
         if result.ended_in_order and self._run.feedback:
             self._save(replace(self._run, feedback=""))
-        if result.changed_tests:
-            changed_tests = sorted({*self._run.changed_tests, *result.changed_tests})
-            self._save(replace(self._run, changed_tests=changed_tests))
         self._add_feedback(*result.feedback)
 
         review = acceptance.review(context, self._run, result, agent.title)
@@ -251,11 +248,9 @@ class Supervisor:
         with suppress(OSError):  # The record goes first, so that no kill leaves a done run to be resumed.
             self._save(replace(self._run, state=end.state, waiting_until=None))
         with suppress(OSError):
-            if end.state is RunState.DONE and self._run.changed_tests:
-                names = some_of(self._run.changed_tests)
-                context.log(
-                    journal.Caution(f"The agent changed existing tests or the check's files: {names}.")
-                )
+            if end.state is RunState.DONE and (changed := context.workspace.changed_existing_tests()):
+                names = some_of(changed)
+                context.log(journal.Caution(f"The run changed existing tests or the check's files: {names}."))
             context.log(
                 journal.RunEnded(end.state, end.why, end.status, self._command_to_carry_on(end.flags))
             )

@@ -29,6 +29,7 @@ GRACE = 5
 SUBAGENTS_SHARE_OF_GRACE = 2
 _TIME_TO_EXIT = 5  # Seconds that the client may take to exit after its result.
 _TIME_TO_WAKE = 3  # Seconds that it may take to start a turn with the result of background work.
+_MOST_SUBAGENT_REPLIES = 40  # In a wind-down, by all of them.
 _MOST_DENIALS = 20
 _LONGEST_LAST_WORDS = 1500
 _LONGEST_REASON = 300
@@ -228,12 +229,18 @@ class SessionTracker:
             self._full_context = WindDown(end, reason)
 
     def _see_subagent_reply(self, subagent: str) -> None:
-        """Count the reply. The route stops a deaf subagent, and if that fails, the whole session is ended."""
+        """Count a reply in a wind-down.
+
+        A subagent that ignores its orders is stopped by itself. If that fails, the whole session is ended.
+        """
         cause = self.wind_down
         if cause is None:
             return
         self._subagent_replies[subagent] += 1
-        if self._subagent_replies[subagent] >= GRACE:
+        if (
+            self._subagent_replies[subagent] >= GRACE
+            or self._subagent_replies.total() >= _MOST_SUBAGENT_REPLIES
+        ):
             self.cut(SessionEnd(cause.end.kind, f"{cause.end.why}, and a subagent went on"))
 
     def _see_tools_return(self) -> None:

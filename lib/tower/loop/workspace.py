@@ -7,11 +7,10 @@ agent's, and the protected files are put back when it ends. What changes at any 
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tower.core.json_fields import as_str, get_list, parse_object
+from tower.core.json_fields import Json, get_object, parse_object
 from tower.loop import changed_tests
 from tower.loop.commit import Committer
 from tower.loop.git import Git, GitFailed
@@ -73,17 +72,34 @@ class Workspace:
             self._log(journal.Restored(changes, kept_in=self.protection.kept_folder(session)))
 
     def note_existing_tests(self) -> None:
-        """Store which tests, and which files that the check names, were there before the run."""
-        if os.path.exists(self._store.existing_tests):
+        """Store the fingerprints of the tests, and of the files that the check names, before the run.
+
+        A resume with another check adds the files that this one names.
+        """
+        stored = self._load_existing_tests()
+        if stored.get("check") == self._options.check:
             return
         snapshot = self.repository.snapshot()
         existing = set(snapshot.fingerprints)
         if snapshot.head:
             existing |= changed_tests.existing_at(self.repository.git, snapshot.head)
-        tests = changed_tests.among(existing, existing, self._options.check, self.root, self._options.here)
-        record = {"version": _TESTS_FILE_VERSION, "files": tests}
+        names = changed_tests.among(existing, existing, self._options.check, self.root, self._options.here)
+        if stored:  # By now some tests may be the agent's own.
+            unnamed = changed_tests.among(existing, existing, None, self.root)
+            names = sorted(set(names) - set(unnamed))
+        fingerprints = {name: self.repository.fingerprint(name) for name in names}
+        record = {
+            "version": _TESTS_FILE_VERSION,
+            "check": self._options.check,
+            "fingerprints": fingerprints | get_object(stored, "fingerprints"),
+        }
         files.replace(self._store.existing_tests, json.dumps(record).encode())
 
-    def existing_tests_among(self, names: set[str]) -> list[str]:
-        stored = parse_object(files.read_bytes(self._store.existing_tests) or b"")
-        return sorted(names.intersection(map(as_str, get_list(stored, "files"))))
+    def changed_existing_tests(self) -> list[str]:
+        before = get_object(self._load_existing_tests(), "fingerprints")
+        return [
+            name for name, fingerprint in before.items() if self.repository.fingerprint(name) != fingerprint
+        ]
+
+    def _load_existing_tests(self) -> Json:
+        return parse_object(files.read_bytes(self._store.existing_tests) or b"")

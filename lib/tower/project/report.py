@@ -121,7 +121,7 @@ def of(store: RunStore, run: Run, now: float) -> Report:
     report.files = sorted({name for session in report.sessions for name in session.files})
     _add_denials(report, run, ended_sessions)
 
-    if run.worktree:
+    if run.worktree and not worktree.was_merged_and_removed(run.worktree):
         report.branch = run.worktree.branch
         report.worktree = run.worktree.path
         report.worktree_commands = worktree.commands(run.worktree, run.project)._asdict()

@@ -61,7 +61,6 @@ class Run:
     id: str = ""  # The project has a copy, by which the run is found if the project is moved.
     worktree: Worktree | None = None
     setup_done: str = ""  # The --setup command, once it has passed.
-    changed_tests: list[str] = field(default_factory=list)  # Of those that were there before the run.
     requeued: bool = False  # The user has answered it or asked for another try, since it last ended.
 
     @property

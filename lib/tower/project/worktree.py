@@ -115,6 +115,16 @@ def is_taken(path: str) -> bool:
     return os.path.lexists(path) or os.path.lexists(path + _RECORD_SUFFIX)
 
 
+def was_merged_and_removed(worktree: Worktree) -> bool:
+    """Return whether the removal script has run to its end, where it deletes itself."""
+    has_record = os.path.exists(worktree.path + _RECORD_SUFFIX)
+    return (
+        has_record
+        and not os.path.exists(worktree.path)
+        and not os.path.exists(worktree.path + _SCRIPT_SUFFIX)
+    )
+
+
 def register(worktree: Worktree, checkout: str) -> None:
     """Record whose worktree this is, and write the script that removes it."""
     record = json.dumps({"version": VERSION, "checkout": checkout})

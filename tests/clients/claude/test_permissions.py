@@ -1,3 +1,5 @@
+import pytest
+
 from tower.clients.claude import permissions
 
 SUBSHELL_ON_THREE_LINES = "(\n  make\n)"

@@ -11,6 +11,7 @@ Only `wake` sends a message in the user's role, since nothing else starts a turn
 from __future__ import annotations
 
 import json
+import uuid
 
 from tower.clients.route import Route, SubagentOrders
 from tower.core.json_fields import Json, get_object, get_str
@@ -31,6 +32,7 @@ class ClaudeRoute(Route):
     def __init__(self) -> None:
         super().__init__()
         self.refused_calls: set[str] = set()  # The client lists these among its denials.
+        self.workflows: set[str] = set()  # The ids of those that are running and have not been stopped.
         self._waiting: list[str] = []
         self._delivered: set[str] = set()
         self._orders: SubagentOrders | None = None
@@ -38,8 +40,7 @@ class ClaudeRoute(Route):
         self._is_stopping_subagents = False
 
     def start(self, prompt: str) -> None:
-        request = {"subtype": "initialize", "hooks": _CALLBACKS}
-        self._queue({"type": "control_request", "request_id": "tower", "request": request})
+        self._queue_request({"subtype": "initialize", "hooks": _CALLBACKS})
         self._queue_user_message(prompt)
 
     def send(self, message: str) -> None:
@@ -57,6 +58,8 @@ class ClaudeRoute(Route):
 
     def stop_subagents(self) -> None:
         self._is_stopping_subagents = True
+        while self.workflows:  # A workflow would start a new subagent in place of each that is stopped.
+            self._queue_request({"subtype": "stop_task", "task_id": self.workflows.pop()})
 
     def answer(self, control_request: Json) -> None:
         """Answer a question of the client's. It waits for that, so even an unknown one gets an answer."""
@@ -100,6 +103,9 @@ class ClaudeRoute(Route):
         self._delivered.update(self._waiting)
         self._waiting.clear()
         return messages
+
+    def _queue_request(self, request: Json) -> None:
+        self._queue({"type": "control_request", "request_id": str(uuid.uuid4()), "request": request})
 
     def _queue_user_message(self, content: str) -> None:
         self._queue({"type": "user", "message": {"role": "user", "content": content}})

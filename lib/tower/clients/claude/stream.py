@@ -124,6 +124,7 @@ class ClaudeStream:
         elif record_type == "result":
             yield from self._read_result(record)
         elif record_type == "control_request":
+            yield from _read_reply_in_workflow(get_object(record, "request", "input"))
             self._route.answer(record)
 
     def _read_system(self, record: Json) -> Iterator[Event]:
@@ -160,6 +161,9 @@ class ClaudeStream:
             subtype == "task_notification" or get_str(record, "patch", "status") in _STATUSES_OF_AN_ENDED_TASK
         ):
             self._tasks.pop(task_id, None)
+        if subtype == "task_started" and record.get("task_type") == "local_workflow":
+            self._route.workflows.add(task_id)
+        self._route.workflows &= self._tasks.keys()
         if self._tasks == before:
             return Event()
         return events.TasksChanged(tuple(self._tasks.values()))
@@ -292,6 +296,12 @@ def _thread_of(record: Json) -> str:
 
 def _is_in_main_thread(record: Json) -> bool:
     return _thread_of(record) == _MAIN_THREAD
+
+
+def _read_reply_in_workflow(callback: Json) -> Iterator[Event]:
+    """The replies of a workflow's subagents are not in the stream. Only their callbacks show them."""
+    if callback.get("agent_type") == "workflow-subagent":
+        yield events.SubagentReplied(get_str(callback, "agent_id"))
 
 
 def _task(record: Json) -> events.Task:

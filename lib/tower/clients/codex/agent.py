@@ -35,6 +35,7 @@ else:
 _KEY_VARIABLE = "CODEX_API_KEY"
 # Either of the last two makes Codex use workload identity, whatever else it is logged in with.
 _BILLING_VARIABLES = (_KEY_VARIABLE, "OPENAI_FEDERATION_RULE_ID", "OPENAI_IDENTITY_TOKEN_FILE")
+_LARGEST_CONFIG = 2**20
 _SUBSCRIPTION_LOGIN = re.compile(rb"Logged in using (?:ChatGPT|(?:an? )?(?:personal )?access token)")
 _BILLED_LOGINS = {  # By words in the output of `codex login status`. The first that is found counts.
     b"Amazon Bedrock": "the AWS keys that it is logged in with",
@@ -271,7 +272,10 @@ def _config_overrides(arguments: list[str]) -> Json:
 
 def _read_toml(path: str) -> Json:
     """Return the contents of a TOML file. A missing file counts as empty."""
+    raw = files.read_bytes(path, _LARGEST_CONFIG + 1) or b""
+    if len(raw) > _LARGEST_CONFIG:
+        raise TowerError(f"{path} is over {_LARGEST_CONFIG // 2**20} MB", status=Status.USAGE)
     try:
-        return tomllib.loads(files.read_text(path) or "")
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(files.decode(raw))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise TowerError(f"{path} is not valid TOML: {error}", status=Status.USAGE) from error

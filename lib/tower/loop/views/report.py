@@ -131,7 +131,8 @@ def _checklist(items: list[handoff.Item]) -> Iterator[Text]:
 
 def _questions(report: Report) -> list[str]:
     if report.outcome is RunState.BLOCKED and not report.questions:
-        return [f"The agent put no question under `## Blocked`. Read {folder.HANDOFF}."]
+        path = os.path.join(report.worktree or "", folder.HANDOFF)
+        return [f"The agent put no question under `## Blocked`. Read {path}."]
     return report.questions.splitlines()
 
 
