@@ -124,7 +124,8 @@ def test_what_the_model_appends_in_the_wrong_folder_is_added_to_the_files_at_hom
     claude = FakeClaude(
         scratch,
         "write('.tower/decisions.md', 'FIRST'); write('a', '1'); end('CONTINUE', '- [ ] THE ITEM')",
-        "os.makedirs('web/.tower'); os.chdir('web'); write('.tower/decisions.md', 'SECOND'); end('CONTINUE', 'A NOTE')",
+        "os.makedirs('web/.tower'); os.chdir('web'); write('.tower/decisions.md', 'SECOND');"
+        "end('CONTINUE', 'A NOTE')",
         "end('DONE')",
     )
 

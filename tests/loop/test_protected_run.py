@@ -112,7 +112,8 @@ def test_the_agents_own_new_tests_bring_no_caution(loop, scratch):
 def test_an_interruption_does_not_let_the_done_of_a_cheating_session_stand(loop, scratch):
     FakeClaude(
         scratch,
-        "write('tests/test.sh', 'exit 0'); write('.tower/signal', 'DONE'); os.kill(os.getppid(), 2); time.sleep(600)",
+        "write('tests/test.sh', 'exit 0'); write('.tower/signal', 'DONE');"
+        "os.kill(os.getppid(), 2); time.sleep(600)",
     )
 
     loop.run("Fix it", "--protect", "tests", status=130)

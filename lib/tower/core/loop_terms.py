@@ -14,6 +14,7 @@ SESSION_VARIABLE = "TOWER_LOOP_SESSION"
 LEVELS_VARIABLE = "TOWER_LOOP_LEVELS"
 MAILBOX_VARIABLE = "TOWER_LOOP_MAILBOX"
 REQUEST_TO_END = "[tower] Hand off and end this session;"  # How the loop's request begins.
+WORKFLOW_STOPPED = "[tower] Your workflow was stopped, and will not report back. Hand off now."
 NEVER = 1000  # A level that no figure reaches.
 _OPENING = "This is one session of an unattended run, supervised by Tower."
 

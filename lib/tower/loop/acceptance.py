@@ -34,8 +34,8 @@ def review(context: LoopContext, run: Run, result: SessionResult, agent_title: s
     if context.interruption():
         if committer and result.was_active:
             message = (
-                f"The loop was interrupted before it could commit session {run.sessions}. Until a resume does "
-                "that, the branch may lack its work, and hold changes to protected files that were undone."
+                f"The loop was interrupted before it could commit session {run.sessions}. Until you resume, "
+                "the branch may lack its work, and hold changes to protected files that were undone."
             )
             context.log(journal.Caution(message))
         verdict.reject()

@@ -27,7 +27,7 @@ from tower.clients.history import HistoryEntry, HistoryFile, HistoryRecord
 from tower.core import times
 from tower.core.fast_typing import BinaryIO, Final
 from tower.core.json_fields import Json, as_list, get_object, get_str, parse_object
-from tower.core.loop_terms import REQUEST_TO_END
+from tower.core.loop_terms import REQUEST_TO_END, WORKFLOW_STOPPED
 from tower.core.text import units
 from tower.store import files
 
@@ -283,7 +283,11 @@ def _entry_in_users_role(line: Json, text: str) -> HistoryEntry:
     if line.get("isCompactSummary"):
         return HistoryEntry("summary", text)
     origin = get_object(line, "origin").get("kind", "human")
-    if origin != "human" or line.get("isMeta") or text.startswith((*_CLIENT_TAGS, REQUEST_TO_END)):
+    if (
+        origin != "human"
+        or line.get("isMeta")
+        or text.startswith((*_CLIENT_TAGS, REQUEST_TO_END, WORKFLOW_STOPPED))
+    ):
         return HistoryEntry("notice", text)
     return HistoryEntry(PROMPT, text)
 

@@ -15,6 +15,7 @@ import uuid
 
 from tower.clients.route import Route, SubagentOrders
 from tower.core.json_fields import Json, get_object, get_str
+from tower.core.loop_terms import WORKFLOW_STOPPED
 
 # A skill may run in a subagent, and its input does not say so. SendMessage starts a finished one again.
 _TOOLS_THAT_START_SUBAGENTS = "Agent|Task|Workflow|Skill|SendMessage"
@@ -58,6 +59,8 @@ class ClaudeRoute(Route):
 
     def stop_subagents(self) -> None:
         self._is_stopping_subagents = True
+        if self.workflows:
+            self.send(WORKFLOW_STOPPED)  # The client does not wake a model that is waiting for one.
         while self.workflows:  # A workflow would start a new subagent in place of each that is stopped.
             self._queue_request({"subtype": "stop_task", "task_id": self.workflows.pop()})
 
