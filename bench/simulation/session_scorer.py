@@ -6,6 +6,9 @@ The numbers here are the manual's. They are not imported from the loop, so a cha
 minutes. Subagents' replies count from then on. The main thread's count from its next tool result, or from the
 request if that comes first. Together they have five, and one more for each subagent after the first, since
 every subagent gets a reply in which to report back.
+
+**Near the wall.** The loop may wind a fast session down sooner, with three replies. A model that gets the
+request is told so. For one that cannot be told, they count from where the fastest session would be due.
 """
 
 from __future__ import annotations
@@ -17,6 +20,8 @@ from bench.simulation.world import CRITICAL_AT, IDLE_TIMEOUT, PAUSE_AT, World
 from tower.core import events
 
 _GRACE = 5
+_SHORT_GRACE = 3
+_NEAR_THE_WALL = 60  # Four replies below 100%, at the most points that one takes.
 _MOST_SECONDS_TO_END = 10  # From when there is nothing left to wait for.
 
 
@@ -42,6 +47,7 @@ class SessionScorer:
         self._allowed_replies: int | None = None  # Set while a wind-down is due.
         self._main_replies: int | None = None  # Set once they count.
         self._subagent_replies = 0
+        self._replies_near_the_wall: int | None = None  # Set once they count.
 
     @property
     def is_model_waiting(self) -> bool:
@@ -64,6 +70,8 @@ class SessionScorer:
                 self._is_context_full = 100 * context / point >= CRITICAL_AT
             case events.Measured(figures):
                 self._is_window_full = any(figure.percent >= PAUSE_AT for figure in figures.values())
+                if any(figure.percent >= _NEAR_THE_WALL for figure in figures.values()):
+                    self._replies_near_the_wall = self._replies_near_the_wall or 0
             case events.Returned() if self._is_due and self._main_replies is None:
                 self._main_replies = 0
             case events.TasksChanged(tasks):
@@ -98,6 +106,8 @@ class SessionScorer:
             self._count(Breach.PAST_DEADLINE)
 
     def see_reply(self) -> None:
+        if self._replies_near_the_wall is not None:
+            self._replies_near_the_wall += 1
         if self._main_replies is not None:
             self._main_replies += 1
             self._check_grace()
@@ -158,6 +168,8 @@ class SessionScorer:
 
     @property
     def _has_used_grace(self) -> bool:
+        if self._promised_replies is None and (self._replies_near_the_wall or 0) >= _SHORT_GRACE:
+            return True
         return self._main_replies is not None and self._main_replies >= (self._promised_replies or _GRACE)
 
     def _begin_or_call_off_grace(self) -> None:

@@ -74,7 +74,9 @@ _PARAMETERS = [
     click.option("--setup", metavar="CMD", help="Run this once, before the first session."),
     click.option("--protect", metavar="GLOB", multiple=True, help="Undo the agent's changes to these files."),
     click.option("--here", is_flag=True, help="Work in this folder, and not in the project's root."),
-    click.option("--agent", "agents", type=values.AGENTS, help="Use these, in order of preference. [claude]"),
+    click.option(
+        "--agent", "agents", type=values.AGENTS, help="Use these in order, as in claude:opus,codex. [claude]"
+    ),
     click.option(
         "--agent-args", metavar="NAME=ARGS", multiple=True, help="Give these to one agent's client."
     ),

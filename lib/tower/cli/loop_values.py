@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -51,12 +52,16 @@ def _parse_positive_duration(word: str) -> float:
 
 
 def _parse_agents(word: str) -> list[str]:
-    names = [name.strip().lower() for name in word.split(",")]
+    entries = [re.sub(r"\s*:\s*", ":", entry.strip().lower()) for entry in word.split(",")]
     known = agent.names()
-    has_repeats = len(set(names)) < len(names)
-    if has_repeats or any(name not in known for name in names):
-        raise ValueError(f"expected any of {', '.join(known)}, once each, joined by commas")
-    return names
+    well_formed = re.compile(rf"(?:{'|'.join(known)})(?::\w[!-~]*)?")
+    has_repeats = len(set(entries)) < len(entries)
+    if has_repeats or not all(well_formed.fullmatch(entry) for entry in entries):
+        raise ValueError(
+            f"expected any of {', '.join(known)}, alone or with a model as in claude:opus, "
+            "once each, joined by commas"
+        )
+    return entries
 
 
 PERCENT = _ParsedValue("percent", _number_parser(float, 1, 100, "a number from 1 to 100"))

@@ -28,6 +28,7 @@ class Started(Event):
     """The client began its turn on this model, named as a refusal would name it."""
 
     model: str | None
+    session_id: str = field(default="", compare=False)  # The client's own name for the session.
 
 
 @dataclass(frozen=True)

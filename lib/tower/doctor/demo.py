@@ -67,9 +67,9 @@ class _DemoModel:
         first_session = [
             self._step(quota=48, context=90_000, tools=[self._write("hello.sh", "echo Hello\n")]),
             self._step(quota=63, context=330_000, tools=[bash("ls")]),
-            self._step(quota=72, context=390_000, tools=[bash("cat hello.sh")]),
-            self._step(quota=74, context=395_000, tools=self._hand_off(_HALFWAY_HANDOFF, "CONTINUE")),
-            self._step(quota=74, context=396_000),
+            self._step(quota=64, context=390_000, tools=[bash("cat hello.sh")]),
+            self._step(quota=65, context=395_000, tools=self._hand_off(_HALFWAY_HANDOFF, "CONTINUE")),
+            self._step(quota=65, context=396_000),
         ]
         second_session = [
             self._step(quota=87, context=30_000, tools=[bash("cat test.sh")]),

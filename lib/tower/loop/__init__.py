@@ -6,10 +6,11 @@ Read it from the outside in:
 - `supervisor` works while there is room and waits when there is none. Only it changes the run's state.
 - `session` runs one client from its prompt to its result.
 
-Three modules hold the decisions. They take values and return values, and no model has a say in them:
+Four modules hold the decisions. They take values and return values, and no model has a say in them:
 
 - `gate`: which agent works next, or until when to wait.
 - `tracker`: when a running session has to wind down or be ended.
+- `budget`: the ceilings that those two keep to, at the rate that `meter` measures.
 - `outcome`: whether the run goes on after a session, and if not, why.
 
 A new reason to pause is a `Hold` in `gate`, and a cause to wind down in `tracker`.

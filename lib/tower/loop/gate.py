@@ -1,12 +1,13 @@
 """Which agent works next, or until when to wait. These are pure functions.
 
-Three things can hold an agent: a window at its pause level, a refusal, and a backoff after a fault. The agent
-is free when the last of its holds ends. The first free agent works. If none is free, the loop waits for the
-one that is free soonest.
+Four things can hold an agent: a window at its pause level, its budget, a refusal, and a backoff after a
+fault. The agent is free when the last of its holds ends. The first free agent works. If none is free, the
+loop waits for the one that is free soonest.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tower.core import quota, times
@@ -25,14 +26,16 @@ class AgentStanding(NamedTuple):
     readings: dict[str, Reading]
     refusals: list[Refusal]  # Those that bind its model.
     retry_at: float = 0  # The end of its backoff.
+    budget_holds: Sequence[Hold] = ()
 
 
 class Hold(NamedTuple):
     """Why an agent waits, and until when."""
 
-    until: float
+    until: float  # Infinite if no wait ends it.
     why: str
     is_backoff: bool = False
+    advice: str = ""  # What to type to lift it, if it is a limit that the user set.
 
 
 def choose(standings: list[AgentStanding], levels: Levels, margin: float, now: float) -> int | Hold:
@@ -58,7 +61,7 @@ def longest_hold(standing: AgentStanding, levels: Levels, margin: float) -> Hold
     for refusal in quota.standing(standing.refusals, standing.readings):
         why = f"{title} was refused at its {limit_name(refusal.limit, refusal.model)} limit"
         holds.append(Hold(refusal.resets_at + margin, why))
-    return max(holds)
+    return max([*holds, *standing.budget_holds])
 
 
 def limit_name(limit: str, model: str | None) -> str:

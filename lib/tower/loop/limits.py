@@ -1,4 +1,7 @@
-"""What the loop knows of each agent's limits: its readings, its refusals and its backoff.
+"""What the loop knows of each agent's limits: its readings, its budget, its refusals and its backoff.
+
+The agents of one client share an account, with its readings and its meter. Each has its own model's window
+and refusals, and its own backoff, which is kept by its title.
 
 Readings and refusals are stored, so the hooks and the next loop know them too. Readings are also held in
 memory, so a state file that cannot be written costs only the notices.
@@ -7,17 +10,26 @@ memory, so a state file that cannot be written costs only the notices.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 
 from tower.clients.agent import Agent
 from tower.core import events, merge, quota, times
 from tower.core.quota import Account, Figure, Reading, Refusal
 from tower.loop import gate
+from tower.loop.budget import Allowance, Budget
+from tower.loop.meter import Meter
 from tower.store import locks, paths, refusals, state
 
 
 class AgentLimits:
-    def __init__(self) -> None:
+    def __init__(
+        self, budget: Budget, spent_before: Mapping[str, float], meters: Mapping[str, Meter]
+    ) -> None:
+        self.budget = budget
+        self.meters = defaultdict(Meter, meters)  # By `Account.key`, as are the next two.
+        self._spent_before = spent_before
+        self._spent: dict[str, float] = defaultdict(float)
         self._accounts: dict[str, Account] = {}
         self._readings: dict[Account, dict[str, Reading]] = defaultdict(dict)
         self._default_models: dict[Account, str] = {}
@@ -41,12 +53,54 @@ class AgentLimits:
         newest = merge.newest(state.load().readings(account), preferred=self._readings[account])
         return quota.for_model(newest, self._model(agent, account))
 
-    def standing(self, agent: Agent, now: float) -> gate.AgentStanding:
+    def standing(self, agent: Agent, margin: float, now: float) -> gate.AgentStanding:
         """Return all that can hold the agent."""
         # If the clock has gone back, the backoff would otherwise grow by as much.
-        retry_at = min(self._retry_at.get(agent.name, 0), now + gate.LONGEST_BACKOFF)
-        self._retry_at[agent.name] = retry_at
-        return gate.AgentStanding(agent.title, self.readings(agent), self._refusals(agent, now), retry_at)
+        retry_at = min(self._retry_at.get(agent.title, 0), now + gate.LONGEST_BACKOFF)
+        self._retry_at[agent.title] = retry_at
+        readings = self.readings(agent)
+        allowance = self.allowance(agent)
+        holds = allowance.holds(agent.title, readings, margin, now) if allowance else []
+        return gate.AgentStanding(agent.title, readings, self._refusals(agent, now), retry_at, holds)
+
+    def allowance(self, agent: Agent) -> Allowance | None:
+        """Return the budget as it stands on the agent's account, or None if it uses no quota."""
+        account = self._accounts.get(agent.name)
+        if account is None:
+            return None
+        key = account.key
+        return Allowance(self.budget, self.meters[key], self._spent[key], self._spent_before.get(key, 0))
+
+    def meter(self, agent: Agent) -> Meter:
+        allowance = self.allowance(agent)
+        return allowance.meter if allowance else Meter()
+
+    def spent(self) -> dict[str, float]:
+        """Return the weekly points that each account has spent, with those of earlier runs."""
+        keys = {*self._spent, *self._spent_before}
+        return {key: round(self._spent[key] + self._spent_before.get(key, 0), 2) for key in keys}
+
+    def begin_session(self, agent: Agent, now: float) -> None:
+        self._set_meter(agent, self.meter(agent).begin_session(self.readings(agent), now))
+
+    def count_reply(self, agent: Agent, now: float) -> None:
+        self._set_meter(agent, self.meter(agent).after_reply(now))
+
+    def count_figure(
+        self, agent: Agent, window: str, figure: Figure, now: float, *, keeps_rate: bool
+    ) -> None:
+        """Count a figure's rise. This writes nothing, so it can come before the client is steered."""
+        account = self._accounts.get(agent.name)
+        if account is None:
+            return
+        before = self.meters[account.key]
+        after = before.after_figure(window, figure, now, keeps_rate=keeps_rate)
+        self.meters[account.key] = after
+        rise = after.used.get(quota.SEVEN_DAY, 0) - before.used.get(quota.SEVEN_DAY, 0)
+        self._spent[account.key] = round(self._spent[account.key] + rise, 2)
+
+    def look_for_other_sessions(self, agent: Agent) -> None:
+        self._set_meter(agent, self.meter(agent).after_stored(self.readings(agent)))
 
     def follow_login(self, agent: Agent) -> None:
         """Go by whoever is logged in now. Another login has its own readings and refusals."""
@@ -78,6 +132,7 @@ class AgentLimits:
         account = self._account_of_session(agent)
         if account is None:
             return
+        self.look_for_other_sessions(agent)  # These figures are about to replace theirs.
         self._readings[account] = merge.accept(self._readings[account], figures, asked_at)
         with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as stored:
             stored.accept(account, figures, asked_at)
@@ -104,11 +159,11 @@ class AgentLimits:
             refusals.revise(account, others, now)
 
     def back_off(self, agent: Agent, now: float, at_most: float = gate.LONGEST_BACKOFF) -> None:
-        self._faults_in_a_row[agent.name] += 1
-        self._retry_at[agent.name] = now + min(at_most, gate.backoff(self._faults_in_a_row[agent.name]))
+        self._faults_in_a_row[agent.title] += 1
+        self._retry_at[agent.title] = now + min(at_most, gate.backoff(self._faults_in_a_row[agent.title]))
 
     def reset_backoff(self, agent: Agent) -> None:
-        del self._faults_in_a_row[agent.name]
+        del self._faults_in_a_row[agent.title]
 
     def recheck(self, now: float) -> None:
         """Forget every refusal and reading, for --recheck."""
@@ -117,6 +172,10 @@ class AgentLimits:
             refusals.revise(account, lambda _: [], now)
             with state.editing(now) as stored:
                 stored.forget(account)
+
+    def _set_meter(self, agent: Agent, meter: Meter) -> None:
+        if account := self._accounts.get(agent.name):
+            self.meters[account.key] = meter
 
     def _refusals(self, agent: Agent, now: float) -> list[Refusal]:
         account = self._accounts.get(agent.name)

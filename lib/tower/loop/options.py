@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from tower.core import text, times
 from tower.core.errors import Status, TowerError
 from tower.core.json_fields import Json, get_object
 from tower.core.loop_terms import Levels
+from tower.loop.meter import Meter
 from tower.project.runs import Run, RunState, RunStore
 from tower.store.config import Config
 
@@ -63,6 +64,19 @@ class LoopRequest:
     overrides: Json = field(default_factory=dict)  # Like `flags`. Of two limits, the tighter holds.
     deadline: Deadline | None = None  # It replaces the default --max-time. The run's own holds if earlier.
     spent: dict[str, float] = field(default_factory=dict)  # Of the `spend` in `overrides`, by `Account.key`.
+    meters: Mapping[str, Meter] = field(default_factory=dict)  # The last run's, so that rates are known.
+
+
+class AgentEntry(NamedTuple):
+    """One entry of --agent, which is written `claude` or `claude:opus`."""
+
+    client: str
+    model: str  # Empty if the entry names none.
+
+    @classmethod
+    def parse(cls, written: str) -> AgentEntry:
+        client, _, model = written.partition(":")
+        return cls(client, model)
 
 
 class RunPlan(NamedTuple):
@@ -102,19 +116,20 @@ def _resume(request: LoopRequest, run: Run) -> Run:
 def _merge_flags(request: LoopRequest, stored: Json) -> Json:
     """Return the stored flags with the request's on top.
 
-    The arguments after `--` stay with the agent that was first when they were given. All the arguments that
-    one command gives an agent replace that agent's stored ones.
+    The arguments after `--` stay with the client that was first when they were given. All the arguments that
+    one command gives a client replace that client's stored ones.
     """
     flags = stored | request.flags
     agents = flags.get("agents", [DEFAULT_AGENT])
+    clients = [AgentEntry.parse(entry).client for entry in agents]
     given: dict[str, list[str]] = {}
     for name, arguments in request.agent_arguments:
-        if name not in agents:
+        if name not in clients:
             message = f"--agent-args names {name}, which is not an agent of this run"
             raise TowerError(message, hint=f"add --agent {','.join([*agents, name])}", status=Status.USAGE)
         given.setdefault(name, []).extend(arguments)
     if request.client_arguments is not None:
-        given.setdefault(agents[0], []).extend(request.client_arguments)
+        given.setdefault(clients[0], []).extend(request.client_arguments)
     if given:
         flags["client_arguments"] = get_object(flags, "client_arguments") | given
     return flags
@@ -142,8 +157,8 @@ class Options:
     weekly_pause_at: float
     critical_at: float
     stuck_after: int
-    agents: list[str] = field(default_factory=lambda: [DEFAULT_AGENT])
-    client_arguments: dict[str, list[str]] = field(default_factory=dict)  # By agent.
+    agents: list[str] = field(default_factory=lambda: [DEFAULT_AGENT])  # As `AgentEntry` reads them.
+    client_arguments: dict[str, list[str]] = field(default_factory=dict)  # By client.
     check: str = ""
     commit: bool = False
     worktree: bool = False

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from tower.core import events, text, times
 from tower.core.errors import Status
 from tower.loop.gate import Hold
+from tower.loop.meter import Meter
 from tower.loop.options import Deadline, Options
 from tower.loop.tracker import SessionEnd
 from tower.project import denials, folder
@@ -44,6 +45,7 @@ class RunOutcome(NamedTuple):
     flags: str = ""  # What to add to `tower loop` to carry on.
     spent: Mapping[str, float] = {}  # `LoopRequest.spent`, with this start's weekly points added.
     tally: Tally | None = None  # What this start's caps have counted.
+    meters: Mapping[str, Meter] = {}  # For the next run's `LoopRequest.meters`.
 
     @property
     def concerns_one_agent(self) -> bool:
@@ -204,19 +206,21 @@ def before_wait(
     hold: Hold, tally: Tally, options: Options, deadline: Deadline, now: float
 ) -> RunOutcome | None:
     """Return the outcome if the wait would pass a cap. The loop begins no wait that it cannot finish."""
+    if math.isinf(hold.until):
+        return _capped(f"{hold.why}. {hold.advice}")
     max_wait = f"--max-wait {times.span(options.max_wait)}"
     if hold.is_backoff and hold.until - (tally.failing_since or now) > options.max_wait:
         return _capped(f"The API has kept failing, and another try would be past {max_wait}.")
 
     wait = f"{hold.why}. The wait, until {times.date(hold.until)},"
     if hold.until - now > options.max_wait:
+        advice = hold.advice or "If your plan has changed, run `tower loop --recheck`."
         return _capped(
             f"{wait} is longer than {max_wait}. "
-            f"To wait that long, run `tower loop --max-wait {_rounded_up(hold.until - now)}`. "
-            "If your plan has changed, run `tower loop --recheck`."
+            f"To wait that long, run `tower loop --max-wait {_rounded_up(hold.until - now)}`. {advice}"
         )
     if hold.until >= deadline.wind_down_at:
-        return _capped(f"{wait} would leave no time before {deadline.flag}.")
+        return _capped(f"{wait} would leave no time before {deadline.flag}. {hold.advice}".strip())
     return None
 
 

@@ -45,13 +45,14 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
     )
     key = secrets.token_hex(6)
 
-    context.log(journal.SessionStarted(record.sessions, agent.name))
+    context.log(journal.SessionStarted(record.sessions, agent.name, agent.model))
     client = SupervisedClient(context, agent, key, budget)
     tracker = client.tracker
     with context.workspace.agents_turn(record.sessions) as undone:
         end = client.run(prompt.compose(record, agent, context.options, situation, key))
         if gone := context.project_gone():
             raise ProjectGone(gone)
+        context.limits.look_for_other_sessions(agent)
         client.bring_stray_files_home()
 
     # A session that worked on after its signal, and was then cut off, may have changed its mind.
@@ -87,6 +88,7 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
             unfinished=unfinished,
             denials=denials,
             cost_usd=tracker.cost,
+            shared=context.limits.meter(agent).was_shared,
         )
     )
     return SessionResult(

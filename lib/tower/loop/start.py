@@ -18,13 +18,14 @@ from tower.clients.agent import Agent, Setup
 from tower.core import text
 from tower.core.errors import Status, TowerError
 from tower.loop import outcome, preflight, worktree
+from tower.loop.budget import Budget
 from tower.loop.context import HeldFolder, Journal, LoopContext
 from tower.loop.decisions import DecisionLog
 from tower.loop.git import Git, GitFailed
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits
-from tower.loop.options import LoopRequest, Options, plan
+from tower.loop.options import AgentEntry, Deadline, LoopRequest, Options, plan, tightest
 from tower.loop.outcome import RunOutcome
 from tower.loop.process_tree import ProcessTree
 from tower.loop.protection import Protection, Undone
@@ -85,7 +86,7 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
             handoffs=HandoffStore(record.root, store),
             decisions=DecisionLog(record.root, store),
             workspace=Workspace(git.within(record.root), options, store, journal.log),
-            limits=AgentLimits(),
+            limits=_make_limits(request, record, options, deadline),
         )
         agents = _make_agents(record.root, options, config, host, store, context.workspace.protection)
         for agent in agents:
@@ -97,7 +98,8 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
         run_id = record.id or request.run_id or secrets.token_hex(16)
         supervisor = Supervisor(context, replace(record, id=run_id, requeued=False), agents)
         supervisor.begin(last_run, resumed, undone)
-        return supervisor.supervise(remarks)._replace(spent=request.spent)
+        end = supervisor.supervise(list(dict.fromkeys(remarks)))  # Agents of one client make the same ones.
+        return end._replace(spent=context.limits.spent(), meters=dict(context.limits.meters))
 
 
 def try_in_advance(
@@ -144,13 +146,14 @@ def look_ahead(request: LoopRequest, host: Host) -> RunOutcome | None:
     record = plan(request, _load_last_run(request.store or RunStore.of(request.project), request)).run
     config = Config(record.project)
     options = Options.of(record.flags, config, request.allow_billing, request.overrides)
+    deadline = options.deadline(host.now(), request.deadline)
     with tempfile.TemporaryDirectory() as folder:
         store = RunStore(folder)
         context = LoopContext(
             project=record.project,
             folder=record.project,
             options=options,
-            deadline=options.deadline(host.now(), request.deadline),
+            deadline=deadline,
             host=host,
             store=store,
             log=lambda _: None,
@@ -158,7 +161,7 @@ def look_ahead(request: LoopRequest, host: Host) -> RunOutcome | None:
             handoffs=HandoffStore(record.project, store),
             decisions=DecisionLog(record.project, store),
             workspace=Workspace(Git(record.project), options, store, lambda _: None),
-            limits=AgentLimits(),
+            limits=_make_limits(request, record, options, deadline),
         )
         agents = _make_agents(record.project, options, config, host, store, context.workspace.protection)
         for agent in agents:
@@ -236,23 +239,42 @@ def _open_worktree(git: Git, record: Run) -> tuple[Run, list[str]]:
     return replace(record, worktree=opened.worktree, setup_done=setup_done), remarks
 
 
+def _make_limits(request: LoopRequest, record: Run, options: Options, deadline: Deadline) -> AgentLimits:
+    """Return the run's limits. A --leave that is not the run's own is for the end of all the runs."""
+    leave_by = deadline
+    if request.deadline and "leave" not in record.flags:
+        leave_by = request.deadline
+    budget = Budget(
+        levels=options.levels,
+        leave=options.leave,
+        ends_at=leave_by.at,
+        pace=options.pace,
+        spend=options.spend,
+        shared_spend=tightest("spend", request.overrides.get("spend")),
+    )
+    return AgentLimits(budget, request.spent, request.meters)
+
+
 def _make_agents(
     root: str, options: Options, config: Config, host: Host, store: RunStore, protection: Protection
 ) -> list[Agent]:
     protected_files = protection.files()
     agents = []
-    for name in options.agents:
-        from_settings = config.values.get(f"{name}.args", [])
+    for name, model in map(AgentEntry.parse, options.agents):
+        arguments = [*config.values.get(f"{name}.args", []), *options.client_arguments.get(name, [])]
         setup = Setup(
             project=os.path.normpath(os.path.join(root, options.here)),
-            arguments=[*from_settings, *options.client_arguments.get(name, [])],
+            arguments=[*arguments, "--model", model] if model else arguments,
             check=options.check or None,
             private=store.path,
             root=root,
             protected_pathspecs=options.protect,
             protected_files=protected_files,
         )
-        agents.append(host.agent(name, setup))
+        agent = host.agent(name, setup)
+        if model:
+            agent.title = f"{agent.title} ({model})"
+        agents.append(agent)
     return agents
 
 

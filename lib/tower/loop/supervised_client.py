@@ -44,6 +44,10 @@ class SupervisedClient:
         self._request: _RequestToEnd | None = None
         self._last_refusal: events.Refused | None = None
         self._awaited: list[str] = []
+        self._model = agent.model
+        self._identity: journal.SessionIdentified | None = None
+        self._logged_use: dict[str, float] = {}
+        context.limits.begin_session(agent, context.host.now())
         self._started_ns = time.time_ns() - _FILE_CLOCK_LAG_NS
         self._batch_writes_signal = False
         self._model_wrote_signal = False
@@ -96,6 +100,7 @@ class SupervisedClient:
         if isinstance(event, events.Overdrawn) and not self._has_reset_ahead(event.wall):
             event = events.Billed("extra usage, with no reset to wait for")
 
+        self._follow_the_budget(event)
         tracker.see(event, context.host.tick())
         self._follow_the_signal(event)
         self._steer(child)
@@ -103,6 +108,7 @@ class SupervisedClient:
         if may_have_been_refused and isinstance(event, events.Replied) and not tracker.halt:
             context.limits.drop_refusals(self._agent, context.host.now())
         self._record(event)
+        self._log_use()
 
     def signal_text(self) -> str:
         """Return the signal that the model wrote. One that git put back, from a tracked copy, is not that."""
@@ -118,6 +124,21 @@ class SupervisedClient:
     def bring_stray_files_home(self) -> None:
         if not self._context.project_gone():
             stray_files.bring_home(self._context.workspace.repository.git, self._started_ns)
+
+    def _follow_the_budget(self, event: events.Event) -> None:
+        limits = self._context.limits
+        now = self._context.host.now()
+        if isinstance(event, events.Started):
+            self._model = event.model or self._model
+        elif isinstance(event, (events.Replied, events.SubagentReplied)):
+            limits.count_reply(self._agent, now)
+        elif isinstance(event, events.Measured):
+            is_winding_down = self.tracker.wind_down is not None
+            for window, figure in event.figures.items():
+                if quota.counts_for(window, self._model):
+                    limits.count_figure(self._agent, window, figure, now, keeps_rate=is_winding_down)
+                    if allowance := limits.allowance(self._agent):
+                        self.tracker.see_budget(window, allowance.wind_down(window, figure, now))
 
     def _follow_the_signal(self, event: events.Event) -> None:
         if isinstance(event, events.Called):
@@ -185,6 +206,7 @@ class SupervisedClient:
         match event:
             case events.Started(model):
                 context.limits.note_model(self._agent, model, now)
+                self._log_identity(event.session_id)
             case events.Replied(tokens, point) if tokens:
                 context.log(journal.ContextMeasured(tokens, point))
             case events.Called(tool, detail):
@@ -215,6 +237,19 @@ class SupervisedClient:
         for window, reading in readings.items():
             windows[window] = journal.WindowUse(reading.percent, reading.resets_at)
         context.log(journal.QuotaMeasured(self._agent.name, windows))
+
+    def _log_identity(self, session_id: str) -> None:
+        identity = journal.SessionIdentified(session_id or None, self._model)
+        if identity != self._identity:
+            self._identity = identity
+            self._context.log(identity)
+
+    def _log_use(self) -> None:
+        """Record the receipt as it grows, so that a session which the loop does not outlive has one too."""
+        used = self._context.limits.meter(self._agent).used
+        if used != self._logged_use:
+            self._logged_use = used
+            self._context.log(journal.QuotaUsed(used))
 
     def _log_waiting(self) -> None:
         tracker = self.tracker

@@ -43,7 +43,7 @@ class Supervisor:
         self._context = context
         self._run = run
         self._agents = list(agents)
-        self._histories = {agent.name: AgentHistory() for agent in agents}
+        self._histories = {agent.title: AgentHistory() for agent in agents}
         self._tally = Tally()
         self._agents_work_until: float | None = None
         self._notifier = Notifier(context.options.notify)
@@ -87,7 +87,7 @@ class Supervisor:
         return journal.RunStarted(
             task=self._run.task,
             project=self._run.project,
-            agents=context.options.agents,
+            agents=list(dict.fromkeys(agent.name for agent in self._agents)),
             arguments=context.options.client_arguments,
             resumed=resumed,
             deadline=context.deadline.at if context.deadline.flag else None,
@@ -96,7 +96,18 @@ class Supervisor:
             branch=branch,
             protect=context.options.protect,
             may_run={agent.name: getattr(agent, "may_run", "") for agent in self._agents},
+            relay=context.options.agents,
+            may_spend=self._describe_budget(),
         )
+
+    def _describe_budget(self) -> list[str]:
+        limits = self._context.limits
+        billed = [agent.title for agent in self._agents if not limits.has_quota(agent)]
+        sentences = limits.budget.describe() if len(billed) < len(self._agents) else []
+        if limits.budget.has_limits:
+            for title in billed:
+                sentences.append(f"{title} uses no quota, so --leave, --pace and --spend do not limit it.")
+        return sentences
 
     def supervise(self, remarks: list[str]) -> RunOutcome:
         """Give the remarks, see the run through, and record its outcome."""
@@ -160,8 +171,9 @@ class Supervisor:
         now = context.host.now()
         for agent in self._agents:
             context.limits.follow_login(agent)
-        standings = [context.limits.standing(agent, now) for agent in self._agents]
-        return gate.choose(standings, context.options.levels, context.options.reset_margin, now)
+        margin = context.options.reset_margin
+        standings = [context.limits.standing(agent, margin, now) for agent in self._agents]
+        return gate.choose(standings, context.options.levels, margin, now)
 
     def _wait(self, hold: Hold) -> RunOutcome | None:
         """Wait until the hold ends or changes. Another terminal may see the window reset early."""
@@ -213,8 +225,8 @@ class Supervisor:
         """Count a session, set its agent's backoff, and return the outcome if the run ends with it."""
         context = self._context
         now = context.host.now()
-        history = self._histories[agent.name].after(result, now)
-        self._histories[agent.name] = history
+        history = self._histories[agent.title].after(result, now)
+        self._histories[agent.title] = history
         longest_backoff = gate.LONGEST_BACKOFF
         if history.is_in_doubt(now):
             result = outcome.as_passing_fault(result)
@@ -286,9 +298,9 @@ class Supervisor:
     def _command_to_carry_on(self, flags: str = "") -> str:
         """Return a command that resumes the run as typed, from any folder, even if Tower is not on PATH."""
         words = []
-        for agent in self._agents:
-            if account := os.environ.get(agent.account_variable):
-                words.append(f"{agent.account_variable}={shlex.quote(account)}")
+        for variable in dict.fromkeys(agent.account_variable for agent in self._agents):
+            if account := os.environ.get(variable):
+                words.append(f"{variable}={shlex.quote(account)}")
         words += [_tower_command(), "loop"]
         if self._context.options.allow_billing:
             words.append("--allow-billing")

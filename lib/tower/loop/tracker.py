@@ -1,9 +1,10 @@
 """Following one session event by event: when to end it, and what its end means. There is no I/O here.
 
-**Winding down.** A session has to wind down when a window reaches its pause level, when its context reaches
-CRITICAL, or when the run's time is nearly up. The model is asked to when its tools next return, and the
-session then has `GRACE` replies. If subagents are running, some of those replies are theirs. Once the model
-has the request, it stands, even if its cause goes away.
+**Winding down.** A session has to wind down when a window reaches its pause level or nears a ceiling of the
+budget, when its context reaches CRITICAL, or when the run's time is nearly up. The model is asked to when its
+tools next return, and the session then has `GRACE` replies, or `SHORT_GRACE` near a ceiling. If subagents are
+running, some of those replies are theirs. Once the model has the request, it stands, even if its cause goes
+away.
 
 **Background work.** A model that ends its turn with no signal, while its commands or subagents run, is
 waiting for them: the client wakes it with their results. With a signal, the session is over whatever still
@@ -26,6 +27,7 @@ from tower.project import denials
 from tower.project.journal import Ending
 
 GRACE = 5
+SHORT_GRACE = 3  # Near a ceiling. It is enough to read the handoff, write it, and write the signal.
 SUBAGENTS_SHARE_OF_GRACE = 2
 _TIME_TO_EXIT = 5  # Seconds that the client may take to exit after its result.
 _TIME_TO_WAKE = 3  # Seconds that it may take to start a turn with the result of background work.
@@ -54,6 +56,7 @@ class WindDown(NamedTuple):
 
     end: SessionEnd
     reason_for_model: str  # A clause in the present tense. It gives a percentage, never a count of tokens.
+    grace: int = GRACE
 
 
 class SessionTracker:
@@ -77,6 +80,7 @@ class SessionTracker:
         self._has_had_tasks = False
 
         self._full_windows: dict[str, WindDown] = {}
+        self._near_ceilings: dict[str, WindDown | None] = {}  # By window.
         self._full_context: WindDown | None = None
         self._standing_cause: WindDown | None = None
         self._grace: int | None = None  # The main thread's replies, fixed when the wind-down begins.
@@ -86,9 +90,9 @@ class SessionTracker:
     @property
     def wind_down(self) -> WindDown | None:
         """Why the session should wind down, if it should. Quota comes first, since a wait follows it."""
-        for window in quota.with_usual_windows(self._full_windows):
-            if window in self._full_windows:
-                return self._full_windows[window]
+        for window in quota.with_usual_windows([*self._full_windows, *self._near_ceilings]):
+            if cause := self._near_ceilings.get(window) or self._full_windows.get(window):
+                return cause
         return self._full_context or self._standing_cause
 
     @property
@@ -97,7 +101,8 @@ class SessionTracker:
         if self._grace is not None:
             return self._grace
         has_subagents = any(task.is_subagent for task in self.tasks)
-        return GRACE - SUBAGENTS_SHARE_OF_GRACE if has_subagents else GRACE
+        usual = GRACE - SUBAGENTS_SHARE_OF_GRACE if has_subagents else GRACE
+        return min(usual, self.wind_down.grace) if self.wind_down else usual
 
     @property
     def subagents_have_used_their_grace(self) -> bool:
@@ -169,6 +174,10 @@ class SessionTracker:
         """Take account of a new write to the signal file."""
         self._has_signalled = counts
         self.worked_after_signal = False
+
+    def see_budget(self, window: str, cause: WindDown | None) -> None:
+        """Take the budget's verdict on a figure, before `see` gets the figure itself."""
+        self._near_ceilings[window] = cause
 
     def see_deadline_near(self, flag: str) -> None:
         if self._standing_cause is None:

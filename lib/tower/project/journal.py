@@ -11,7 +11,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, get_args
 
 from tower.core import quota, times
@@ -31,7 +31,7 @@ class Ending(StrEnum):
     """How a session ended."""
 
     CLEAN = "clean"  # The model ended its turn, with no limit near.
-    QUOTA = "quota"  # A window reached its pause level.
+    QUOTA = "quota"  # A window reached its pause level, or neared a ceiling of the budget.
     CONTEXT = "context"  # The context reached CRITICAL.
     DEADLINE = "deadline"  # The run's time was nearly up.
     REFUSED = "wall"  # A request was refused at a usage limit, or ran into extra usage.
@@ -62,6 +62,8 @@ class RunStarted:
     branch: str | None
     protect: list[str]
     may_run: dict[str, str]  # For each agent that says, the commands that it may run.
+    relay: list[str] = field(default_factory=list)  # The entries of --agent. `agents` has their clients.
+    may_spend: list[str] = field(default_factory=list)  # The budget, in sentences.
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,24 @@ class SessionStarted:
     name: ClassVar[str] = "session_started"
     session: int
     agent: str
+    model: str | None = None  # None if the client chooses.
+
+
+@dataclass(frozen=True)
+class SessionIdentified:
+    """The client has said which session this is, and on which model."""
+
+    name: ClassVar[str] = "session_identified"
+    session_id: str | None
+    model: str | None
+
+
+@dataclass(frozen=True)
+class QuotaUsed:
+    """The points that each window of the account has risen in the session so far, where that is known."""
+
+    name: ClassVar[str] = "used"
+    points: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -94,6 +114,7 @@ class SessionEnded:
     unfinished: list[str]  # The background work that was ended with it.
     denials: list[Denied]
     cost_usd: float | None
+    shared: bool = False  # Another session was seen to use the account meanwhile.
 
 
 @dataclass(frozen=True)
@@ -217,6 +238,8 @@ JournalEvent = (
     RunStarted
     | RunEnded
     | SessionStarted
+    | SessionIdentified
+    | QuotaUsed
     | SessionEnded
     | WaitStarted
     | WaitEnded

@@ -5,17 +5,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
-from tower.core import times
+from tower.core import quota, times
 from tower.core.events import Denied, Denier
-from tower.core.json_fields import Json
+from tower.core.json_fields import Json, get_list
 from tower.project import denials, handoff, journal, worktree
 from tower.project.handoff import Signal
 from tower.project.journal import Ending, JournalEntry
 from tower.project.runs import Run, RunState, RunStore
 
 VERSION = 1
+
+Points = dict[str, float | None]  # How far each window of an account rose. None is unknown.
 
 
 @dataclass
@@ -32,6 +35,10 @@ class Session:
     cost_usd: float | None = None
     files: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
+    model: str | None = None
+    session_id: str | None = None  # The client's own.
+    used: Points | None = None
+    shared: bool = False  # Another session was seen to use the account meanwhile, and `used` includes it.
 
 
 @dataclass
@@ -87,6 +94,8 @@ class Report:
     branch: str | None = None
     worktree: str | None = None
     worktree_commands: dict[str, str] | None = None  # To review, merge and remove it.
+    used: Points | None = None  # None too if several clients worked, since their points do not add up.
+    used_by_agent: dict[str, Points | None] = field(default_factory=dict)
 
     def document(self) -> Json:
         """Return the report as `--json` prints it."""
@@ -120,6 +129,7 @@ def of(store: RunStore, run: Run, now: float) -> Report:
     report.commits = [commit for session in report.sessions for commit in session.commits]
     report.files = sorted({name for session in report.sessions for name in session.files})
     _add_denials(report, run, ended_sessions)
+    _add_use(report)
 
     if run.worktree and not worktree.was_merged_and_removed(run.worktree):
         report.branch = run.worktree.branch
@@ -154,7 +164,14 @@ def _add_entry(report: Report, entry: JournalEntry, previous_entry_at: float) ->
         case journal.WaitEnded():
             _close_what_is_open(report, at)
         case journal.SessionStarted():
-            report.sessions.append(Session(event.session, event.agent, at))
+            report.sessions.append(Session(event.session, event.agent, at, model=event.model))
+        case journal.SessionIdentified():
+            if report.sessions:
+                report.sessions[-1].session_id = event.session_id
+                report.sessions[-1].model = event.model
+        case journal.QuotaUsed():
+            if report.sessions:
+                report.sessions[-1].used = _total_points([event.points])
         case journal.SessionEnded():
             if report.sessions:
                 _end_session(report, event, at)
@@ -192,6 +209,7 @@ def _end_session(report: Report, event: journal.SessionEnded, at: float) -> None
     session.signal = event.signal
     session.remark = event.remark
     session.cost_usd = event.cost_usd
+    session.shared = event.shared
     session.files = event.files
     session.commits += event.commits
 
@@ -211,6 +229,25 @@ def _total_seconds(spans: list[Session] | list[Wait], now: float) -> int:
     return round(sum((span.ended_at or now) - span.started_at for span in spans))
 
 
+def _add_use(report: Report) -> None:
+    for agent in dict.fromkeys(session.agent for session in report.sessions):
+        receipts = [session.used for session in report.sessions if session.agent == agent and session.used]
+        report.used_by_agent[agent] = _total_points(receipts)
+    if len(report.used_by_agent) == 1:
+        (report.used,) = report.used_by_agent.values()
+
+
+def _total_points(receipts: Sequence[Mapping[str, float | None]]) -> Points | None:
+    """Return the sum for each window, of the receipts that know it."""
+    if not receipts:
+        return None
+    total: Points = {}
+    for window in quota.with_usual_windows({window for receipt in receipts for window in receipt}):
+        known = [points for receipt in receipts if (points := receipt.get(window)) is not None]
+        total[window] = round(sum(known), 2) if known else None
+    return total
+
+
 def _add_denials(report: Report, run: Run, sessions: list[journal.SessionEnded]) -> None:
     """Add each kind of denial once. If the run is stuck on some, the command to carry on allows those."""
     first_of_each_kind: dict[tuple[str, str], Denied] = {}
@@ -220,12 +257,14 @@ def _add_denials(report: Report, run: Run, sessions: list[journal.SessionEnded])
     for (agent, _), denied in first_of_each_kind.items():
         report.denials.append(Denial(denied.what, denied.remedy, agent, denied.by, denials.explain(denied)))
     remedies = [(denial.agent, denial.remedy) for denial in report.denials]
-    report.allow_with = denials.flags_to_allow(remedies, run.flags)
+    clients = [str(entry).partition(":")[0] for entry in get_list(run.flags, "agents")]
+    run_flags = run.flags | {"agents": clients}  # Arguments go to a client, whatever its models.
+    report.allow_with = denials.flags_to_allow(remedies, run_flags)
 
     if report.outcome is RunState.STUCK and report.carry_on and sessions[:-1]:
         *_, before_last, last = sessions
         repeated = denials.repeated(before_last.denials, last.denials)
-        flags = denials.flags_to_allow([(last.agent, denied.remedy) for denied in repeated], run.flags)
+        flags = denials.flags_to_allow([(last.agent, denied.remedy) for denied in repeated], run_flags)
         has_flags = any(denied.remedy and denied.remedy in report.carry_on for denied in repeated)
         if flags and not has_flags:  # An earlier Tower stored them with the command.
             report.carry_on += f" {flags}"

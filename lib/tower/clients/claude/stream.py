@@ -175,7 +175,7 @@ class ClaudeStream:
         self._next_request_at = {_MAIN_THREAD: time.monotonic()}
         key_source = get_str(record, "apiKeySource")
         if key_source in _KEY_SOURCES_OF_A_SUBSCRIPTION:
-            return events.Started(models.family(self._model))
+            return events.Started(models.family(self._model), get_str(record, "session_id"))
         return events.Billed(key_source)
 
     def _correct_point(self, record: Json) -> None:

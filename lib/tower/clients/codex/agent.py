@@ -13,7 +13,7 @@ import os
 import re
 import sys
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 
 from tower.clients import agent, probe
 from tower.clients.agent import Launch, Setup
@@ -53,6 +53,7 @@ done
 echo writable
 """
 _NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_MODEL_FLAGS = ("-m", "--model")
 _LOGIN_COMMAND = "codex login status"
 _PROBE_TIMEOUT = 30
 _ROLLOUTS_READ = 5
@@ -79,7 +80,7 @@ class CodexAgent:
     def __init__(self, setup: Setup) -> None:
         self._project = setup.project
         self._root = setup.root or setup.project
-        self._arguments = setup.arguments
+        self._arguments = _with_last_model_only(setup.arguments)
         self._billed_login: str | None = None  # How the login is billed, if `inspect` found that it is.
         self.model = self._chosen_model() or None
 
@@ -137,7 +138,7 @@ class CodexAgent:
 
     def _chosen_model(self) -> str:
         configured = get_str(self._config(), "model")
-        from_flags = agent.values(self._arguments, "-m", "--model")
+        from_flags = agent.values(self._arguments, *_MODEL_FLAGS)
         return from_flags[-1] if from_flags else configured
 
     def _inspect_login(self) -> list[str]:
@@ -224,6 +225,19 @@ def _billed_login_in(login_status: bytes) -> str | None:
         if words in login_status:
             return description
     return None
+
+
+def _with_last_model_only(arguments: list[str]) -> list[str]:
+    """Return the arguments with one model at most. `--agent codex:MODEL` adds one, and Codex rejects two."""
+    models = agent.values(arguments, *_MODEL_FLAGS)
+    if len(models) < 2:
+        return arguments
+    others = [
+        word
+        for previous_word, word in pairwise(["", *arguments])
+        if previous_word not in _MODEL_FLAGS and word.partition("=")[0] not in _MODEL_FLAGS
+    ]
+    return [*others, "--model", models[-1]]
 
 
 def _recent_records() -> list[rollout.UsageRecord]:

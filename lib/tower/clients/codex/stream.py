@@ -77,6 +77,7 @@ class CodexStream:
         item = get_object(record, "item")
         if record_type == "thread.started":
             self._thread_id = get_str(record, "thread_id")
+            yield events.Started(None, self._thread_id)
         elif record_type == "error":
             # This is not final. It says "Reconnecting...", or `turn.failed` follows.
             yield events.Retrying()

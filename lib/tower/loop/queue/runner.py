@@ -22,6 +22,7 @@ from tower.core.errors import Status, TowerError
 from tower.core.json_fields import Json
 from tower.loop import outcome, start
 from tower.loop.host import Host
+from tower.loop.meter import Meter
 from tower.loop.notify import Notifier
 from tower.loop.options import DEFAULT_AGENT, LoopRequest, Options
 from tower.loop.outcome import RunOutcome, Tally
@@ -94,6 +95,7 @@ class _Runner:
         self._options = Options.of(request.flags, Config(), request.allow_billing)
         self._deadline = self._options.deadline(host.now())
         self._spent: dict[str, float] = {}
+        self._meters: dict[str, Meter] = {}
         self._tally = Tally()
         self._had_a_turn: set[int] = set()
         self._rechecked: set[str] = set()  # The agents whose stored limits --recheck has dropped.
@@ -168,6 +170,7 @@ class _Runner:
             overrides=self._overrides(),
             deadline=self._deadline,
             spent=self._spent,
+            meters=self._meters,
         )
         if own := candidate.own:  # The run has its own flags by now, which the user may have changed.
             return replace(shared, project=own.run.project, store=own.store)
@@ -205,6 +208,7 @@ class _Runner:
 
         end = start.run(request, follow, self._host)
         self._spent = dict(end.spent)
+        self._meters = dict(end.meters)
         self._tally = _added(self._tally, end.tally or Tally())
         self._rechecked.update(_agents(candidate))
         self._remark(f"Task {task.id} ends, {end.state}. {end.why}")

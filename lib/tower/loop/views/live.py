@@ -115,10 +115,8 @@ class Board:
         started = self._latest.get(journal.SessionStarted)
         if started is None or not isinstance(started.event, journal.SessionStarted):
             return
-        yield (
-            "Session",
-            f"{started.event.session} ({started.event.agent}), for {times.span(now - started.at)}",
-        )
+        agent = text.one_line(sentences.agent_name(started.event.agent, started.event.model))
+        yield "Session", Text(f"{started.event.session} ({agent}), for {times.span(now - started.at)}")
         awaiting = self._event(journal.Awaiting)
         call = self._event(journal.ToolCalled)
         if awaiting and awaiting.tasks:

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tower.core import text, times
+from tower.core import quota, text, times
+from tower.loop import budget
+from tower.loop.views import sentences
 from tower.project import folder, handoff
 from tower.project.handoff import ItemState, Signal
 from tower.project.journal import Ending
-from tower.project.report import Report, Session, Undone
+from tower.project.report import Points, Report, Session, Undone
 from tower.project.runs import RunState
 
 _MOST_CAUTIONS = 8
@@ -35,9 +37,11 @@ def lines(report: Report, now: float) -> Iterator[Text]:
     worked = times.span(report.worked_seconds)
     waited = times.span(report.waited_seconds)
     yield Text(f"Worked {worked} in {text.plural(len(report.sessions), 'session')}, waited {waited}.")
+    for line in receipt(report):
+        yield Text(text.one_line(line, _LONGEST_ROW))
 
     yield from _section("Changes to protected files, undone", _undone_rows(report.protected))
-    sessions = [_session_row(session, now) for session in report.sessions]
+    sessions = _session_rows(report.sessions, now)
     yield from _section("Sessions", _last_rows(sessions, _MOST_SESSIONS))
     yield from _section(f"Commits ({len(report.commits)})", _last_rows(report.commits, _MOST_COMMITS))
     yield from _section(f"Files changed ({len(report.files):,})", _file_rows(report.files))
@@ -56,6 +60,27 @@ def lines(report: Report, now: float) -> Iterator[Text]:
         yield from _section("To carry on", [_command_row(report.carry_on)])
 
 
+def receipt(report: Report) -> list[str]:
+    """Return what the run used of each account, and whether others had a part in that."""
+    receipts = []
+    for agent, used in report.used_by_agent.items():
+        if used:
+            is_whole = all(session.used for session in report.sessions if session.agent == agent)
+            amounts = [
+                f"{budget.points(points)} of the {quota.label(window)} window"
+                for window, points in used.items()
+                if points is not None
+            ]
+            receipts.append(f"{agent} used {'' if is_whole else 'at least '}{', '.join(amounts)}.")
+    if not receipts:
+        return []
+    shared = [str(session.number) for session in report.sessions if session.shared]
+    if shared:
+        during = f"{'sessions' if shared[1:] else 'session'} {', '.join(shared)}"
+        return [*receipts, f"Other sessions used the account too, during {during}. The points include them."]
+    return [*receipts, "The points are the account's, so they include any other use in that time."]
+
+
 def colour(state: RunState) -> str:
     match state:
         case RunState.DONE:
@@ -68,12 +93,28 @@ def colour(state: RunState) -> str:
             return "red"
 
 
-def _session_row(session: Session, now: float) -> str:
+def _session_rows(sessions: list[Session], now: float) -> list[str]:
+    width = max((len(sentences.agent_name(session.agent, session.model)) for session in sessions), default=0)
+    return [_session_row(session, width, now) for session in sessions]
+
+
+def _session_row(session: Session, agent_width: int, now: float) -> str:
+    agent = sentences.agent_name(session.agent, session.model).ljust(agent_width)
     began = times.clock(session.started_at, now)
     length = times.span((session.ended_at or now) - session.started_at)
     files = text.plural(len(session.files), "file")
-    row = f"{session.number:>2}  {began}  {session.agent:<6} {length:>6} {files:>9}  {_summary(session)}"
-    return f'{row}: "{text.one_line(session.remark, 100)}"' if session.remark else row
+    row = f"{session.number:>2}  {began}  {agent} {length:>6} {files:>9}  {_summary(session)}"
+    if session.remark:
+        row += f': "{text.one_line(session.remark, 100)}"'
+    if session.used:
+        row += f"  ({_rises(session.used)})"
+    return row
+
+
+def _rises(used: Points) -> str:
+    """Return `5-hour +12, weekly +1`."""
+    known = {window: points for window, points in used.items() if points is not None}
+    return ", ".join(f"{quota.label(window)} +{points:g}" for window, points in known.items())
 
 
 def _summary(session: Session) -> str:

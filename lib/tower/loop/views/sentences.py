@@ -34,7 +34,7 @@ def _sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
         case journal.RunEnded():
             return f"{event.outcome.capitalize()}: {event.why}"
         case journal.SessionStarted():
-            return f"Session {event.session} started ({event.agent})"
+            return f"Session {event.session} started ({agent_name(event.agent, event.model)})"
         case journal.SessionEnded():
             signal = event.signal or "no signal"
             files = text.plural(len(event.files), "file")
@@ -70,8 +70,19 @@ def _sentence(entry: JournalEntry, previous: JournalEvent | None) -> str | None:
             return f"Undid the agent's changes to protected files: {names}"
         case journal.Remark() | journal.Caution():
             return event.text
-        case journal.WaitEnded() | journal.ToolCalled() | journal.ContextMeasured():
+        case (
+            journal.WaitEnded()
+            | journal.ToolCalled()
+            | journal.ContextMeasured()
+            | journal.SessionIdentified()
+            | journal.QuotaUsed()
+        ):
             return None
+
+
+def agent_name(client: str, model: str | None) -> str:
+    """Return `claude:opus`, as --agent takes it, or `claude` if the model is not known."""
+    return f"{client}:{model}" if model else client
 
 
 def unless_reset(use: WindowUse | None, now: float) -> WindowUse | None:
@@ -105,7 +116,9 @@ def _terms_of_the_run(event: journal.RunStarted, at: float) -> list[str]:
         length = times.span(event.deadline - at + 1)  # Without the second, 12h would show as 11h59m.
         ending = f"The run ends by {times.clock(event.deadline, at)}, in {length}."
     protection = f"Protected: {', '.join(event.protect)}" if event.protect else "No file is protected."
-    terms = [f"{ending} {protection}"]
+    terms = [f"{ending} {protection}", " ".join(event.may_spend)]
+    if len(event.relay) > 1:
+        terms.append(f"The agents, in order of preference: {', '.join(event.relay)}.")
     for agent in event.agents:
         if may_run := event.may_run.get(agent):
             terms.append(f"{agent} may run {may_run}.")

@@ -2,7 +2,7 @@
 
 import { html, withCodeSpans } from "./dom.js";
 import { formatDuration, formatMoment } from "./time.js";
-import { timeline } from "./timeline.js";
+import { describeUse, timeline } from "./timeline.js";
 
 // A tone is a class in page.css that gives an element its colour.
 const TONE_BY_STATE = { working: "accent", waiting: "raised", blocked: "high", stopped: "unknown", done: "low" };
@@ -75,6 +75,9 @@ function totals(report) {
     labelledFigure("Sessions", report.sessions.length),
     labelledFigure("Commits", report.commits.length),
   ];
+  for (const [agent, used] of Object.entries(report.used_by_agent)) {
+    if (used) figures.push(labelledFigure(`Points on the ${agent} account`, describeUse(used)));
+  }
   const cost = report.sessions.reduce((sum, session) => sum + (session.cost_usd ?? 0), 0);
   if (cost > 0) figures.push(labelledFigure("Cost at API prices", `$${cost.toFixed(2)}`));
   return html("dl", { class: "figures" }, figures);

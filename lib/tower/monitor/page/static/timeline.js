@@ -28,10 +28,10 @@ const FAILED_ENDINGS = ["fault", "rejected", "idle", "crash", "died"];
 
 /** Return the timeline's elements, or null if nothing has happened yet. */
 export function timeline({ sessions, waits }, now) {
-  const agents = [...new Set(sessions.map((session) => session.agent))];
+  const agents = [...new Set(sessions.map(agentName))];
   const toneOf = (agent) => AGENT_TONES[agents.indexOf(agent) % AGENT_TONES.length];
   const periods = [
-    ...sessions.map((session) => sessionPeriod(session, toneOf(session.agent), now)),
+    ...sessions.map((session) => sessionPeriod(session, toneOf(agentName(session)), now)),
     ...waits.map((wait) => waitPeriod(wait, now)),
   ];
   if (periods.length === 0) return null;
@@ -42,10 +42,26 @@ export function timeline({ sessions, waits }, now) {
   return latestFirst.map((stretch) => stretchSection(stretch, lanes));
 }
 
+/** Return the points that each window rose, as `5-hour +12, weekly +1`, or "" if none is known. */
+export function describeUse(used) {
+  const known = Object.entries(used ?? {}).filter(([, points]) => points !== null);
+  return known.map(([name, points]) => `${windowLabel(name)} +${points}`).join(", ");
+}
+
+function windowLabel(name) {
+  const [period, model] = name.split(":");
+  const label = period === "five_hour" ? "5-hour" : "weekly";
+  return model ? `${model} ${label}` : label;
+}
+
+function agentName(session) {
+  return session.model ? `${session.agent}:${session.model}` : session.agent;
+}
+
 function sessionPeriod(session, tone, now) {
   return {
-    lane: session.agent,
-    title: `${session.agent} #${session.number}`,
+    lane: agentName(session),
+    title: `${agentName(session)} #${session.number}`,
     description: describeSession(session),
     tone,
     hasFailed: FAILED_ENDINGS.includes(session.ending),
@@ -60,6 +76,8 @@ function describeSession(session) {
   if (session.check_passed !== null) facts.push(session.check_passed ? "check passed" : "check failed");
   if (session.files.length > 0) facts.push(plural(session.files.length, "file"));
   if (session.commits.length > 0) facts.push(plural(session.commits.length, "commit"));
+  facts.push(describeUse(session.used));
+  if (session.shared) facts.push("with other sessions on the account");
   return joinFacts(facts);
 }
 
