@@ -10,15 +10,6 @@ from bench.simulation.faults import FAULTS
 
 NIGHTS = 100
 
-# The loop breaks these promises now, as `docs/benchmarks.md` describes.
-KNOWN_BREACHES = {
-    Breach.DECISION_LOST,
-    Breach.FALSE_DONE,
-    Breach.GRACE_EXCEEDED,
-    Breach.GAVE_UP_EARLY,
-    Breach.FUTILE_TRY,
-}
-
 # A night that shows each planted fault. If a change to the loop alters that night, the next ones are tried.
 # `python -m bench.nights --fault NAME` finds another.
 FIRST_NIGHT_TO_TRY = {
@@ -63,7 +54,7 @@ def test_the_loop_meets_every_hazard_and_keeps_its_promises(monkeypatch):
     counts = sum((night.play(number).counts for number in range(NIGHTS)), Counts())
 
     assert [hazard for hazard in Hazard if not counts[hazard]] == []
-    assert [breach for breach in Breach if counts[breach] and breach not in KNOWN_BREACHES] == []
+    assert [breach for breach in Breach if counts[breach]] == []
 
 
 @pytest.mark.parametrize("name", FAULTS)

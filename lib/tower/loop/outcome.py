@@ -91,7 +91,8 @@ class AgentHistory:
 
     def after(self, result: SessionResult, now: float) -> AgentHistory:
         has_worked = self.has_worked or result.was_active
-        if not (has_worked and result.could_not_start):
+        was_set_up = has_worked or result.end.client_is_missing  # The client was there when the loop began.
+        if not (was_set_up and result.could_not_start):
             return AgentHistory(has_worked)
         if self.unable_to_start_since is None or result.made_progress:
             return AgentHistory(has_worked, unable_to_start_since=now)
@@ -109,7 +110,7 @@ class AgentHistory:
 
 def as_passing_fault(result: SessionResult) -> SessionResult:
     """Return the result of a failure to start, as it counts while it is in doubt."""
-    return replace(result, end=result.end._replace(kind=Ending.FAULT))
+    return replace(result, end=result.end._replace(kind=Ending.FAULT, client_is_missing=False))
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,7 @@ def after_session(
     if result.end.kind is Ending.LOGIN:
         why = f"{agent_title} is not logged in: {result.end.why}"
         return RunOutcome(RunState.STOPPED, why, Status.NO_SUBSCRIPTION)
-    if result.could_not_start and history.has_worked:
+    if result.could_not_start and history.unable_to_start_since is not None:
         length = times.span(_TIME_TO_DOUBT_A_FAILURE)
         why = f"{agent_title} has failed to start for {length}. In the last try, {result.end.why}"
         return RunOutcome(RunState.FAILED, why, Status.FAILING)

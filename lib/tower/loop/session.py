@@ -55,9 +55,7 @@ def run(context: LoopContext, record: Run, agent: Agent, budget: float | None) -
         context.limits.look_for_other_sessions(agent)
         client.bring_stray_files_home()
 
-    # A session that worked on after its signal, and was then cut off, may have changed its mind.
-    signal_stands = tracker.completed or not tracker.worked_after_signal
-    written = handoff.read_signal(client.signal_text() if signal_stands else "")
+    written = handoff.read_signal(client.signal_text() if tracker.signal_stands else "")
     ended_in_order = tracker.completed or written.signal is not None
 
     wrote_handoff = handoffs.settle(may_be_torn=not ended_in_order and end.kind in _MAY_TEAR_A_WRITE)

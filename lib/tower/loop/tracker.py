@@ -78,6 +78,7 @@ class SessionTracker:
         self._result: events.Finished | None = None
         self._has_signalled = False
         self._has_had_tasks = False
+        self._tasks_since_signal: set[events.Task] = set()
 
         self._full_windows: dict[str, WindDown] = {}
         self._near_ceilings: dict[str, WindDown | None] = {}  # By window.
@@ -114,6 +115,16 @@ class SessionTracker:
         return self._result is not None and self._result.fault is None
 
     @property
+    def signal_stands(self) -> bool:
+        """Whether the signal counts.
+
+        A model that worked on after it, and did not finish, may have changed its mind.
+        """
+        if not self.worked_after_signal:
+            return True
+        return self.completed and self._tasks_since_signal.isdisjoint(self.tasks)
+
+    @property
     def is_waiting(self) -> bool:
         """Whether the model has ended its turn to wait for work in the background."""
         if self._result is None or self._result.fault or self._has_signalled:
@@ -145,6 +156,7 @@ class SessionTracker:
             case events.Returned():
                 self._see_tools_return()
             case events.TasksChanged(tasks):
+                self._tasks_since_signal = {*self._tasks_since_signal, *(set(tasks) - set(self.tasks))}
                 self.tasks = tasks
                 self._has_had_tasks = True
             case events.Measured(figures):
@@ -165,6 +177,8 @@ class SessionTracker:
                 self._result = event
                 if event.cost is not None:
                     self.cost = event.cost
+                if self.is_waiting:
+                    self._cut_if_replies_exceed(self.grace - 1)  # It has no reply left to be woken for.
             case _:
                 pass  # The set is open: any other event is only a sign of life.
 
@@ -174,6 +188,7 @@ class SessionTracker:
         """Take account of a new write to the signal file."""
         self._has_signalled = counts
         self.worked_after_signal = False
+        self._tasks_since_signal = set()
 
     def see_budget(self, window: str, cause: WindDown | None) -> None:
         """Take the budget's verdict on a figure, before `see` gets the figure itself."""
