@@ -71,23 +71,8 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
             record, worktree_remarks = _open_worktree(git, record)
             remarks += worktree_remarks
 
-        journal = Journal(store, host, show)
-        context = LoopContext(
-            project=record.root,
-            folder=os.path.normpath(os.path.join(record.root, options.here)),
-            options=options,
-            deadline=deadline,
-            host=host,
-            store=store,
-            log=journal.log,
-            held_folders=[
-                held_folders.enter_context(HeldFolder(path)) for path in {record.project, record.root}
-            ],
-            handoffs=HandoffStore(record.root, store),
-            decisions=DecisionLog(record.root, store),
-            workspace=Workspace(git.within(record.root), options, store, journal.log),
-            limits=_make_limits(request, record, options, deadline),
-        )
+        held = [held_folders.enter_context(HeldFolder(path)) for path in {record.project, record.root}]
+        context = _make_context(request, record, options, deadline, git, Journal(store, host, show), held)
         agents = _make_agents(record.root, options, config, host, store, context.workspace.protection)
         for agent in agents:
             remarks += _inspect(agent, options)
@@ -143,26 +128,15 @@ def look_ahead(request: LoopRequest, host: Host) -> RunOutcome | None:
 
     This changes nothing in the project or in its run.
     """
-    record = plan(request, _load_last_run(request.store or RunStore.of(request.project), request)).run
+    last_run = _load_last_run(request.store or RunStore.of(request.project), request)
+    record = replace(plan(request, last_run).run, worktree=None)  # A worktree may have to be made first.
     config = Config(record.project)
     options = Options.of(record.flags, config, request.allow_billing, request.overrides)
     deadline = options.deadline(host.now(), request.deadline)
     with tempfile.TemporaryDirectory() as folder:
         store = RunStore(folder)
-        context = LoopContext(
-            project=record.project,
-            folder=record.project,
-            options=options,
-            deadline=deadline,
-            host=host,
-            store=store,
-            log=lambda _: None,
-            held_folders=[],
-            handoffs=HandoffStore(record.project, store),
-            decisions=DecisionLog(record.project, store),
-            workspace=Workspace(Git(record.project), options, store, lambda _: None),
-            limits=_make_limits(request, record, options, deadline),
-        )
+        journal = Journal(store, host, show=lambda _: None)
+        context = _make_context(request, record, options, deadline, Git(record.project), journal, [])
         agents = _make_agents(record.project, options, config, host, store, context.workspace.protection)
         for agent in agents:
             context.limits.add_agent(agent)
@@ -237,6 +211,32 @@ def _open_worktree(git: Git, record: Run) -> tuple[Run, list[str]]:
         remarks.append(f"The worktree starts from your last commit, without: {some_of(uncommitted)}.")
     setup_done = "" if opened.is_new else record.setup_done
     return replace(record, worktree=opened.worktree, setup_done=setup_done), remarks
+
+
+def _make_context(
+    request: LoopRequest,
+    record: Run,
+    options: Options,
+    deadline: Deadline,
+    git: Git,
+    journal: Journal,
+    held_folders: list[HeldFolder],
+) -> LoopContext:
+    store = journal.store
+    return LoopContext(
+        project=record.root,
+        folder=os.path.normpath(os.path.join(record.root, options.here)),
+        options=options,
+        deadline=deadline,
+        host=journal.host,
+        store=store,
+        log=journal.log,
+        held_folders=held_folders,
+        handoffs=HandoffStore(record.root, store),
+        decisions=DecisionLog(record.root, store),
+        workspace=Workspace(git.within(record.root), options, store, journal.log),
+        limits=_make_limits(request, record, options, deadline),
+    )
 
 
 def _make_limits(request: LoopRequest, record: Run, options: Options, deadline: Deadline) -> AgentLimits:

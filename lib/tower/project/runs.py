@@ -143,7 +143,8 @@ class RunStore:
     def archive(self) -> None:
         """Move the run's files to `earlier/`, to make room for a new run.
 
-        The record goes first, so that a kill halfway leaves no run without its journal.
+        The record goes first, so that a kill halfway leaves no run without its journal. The next call
+        then puts the rest beside it.
         """
         parts = (
             self.record,
@@ -157,7 +158,12 @@ class RunStore:
         if not present:
             return
         earlier = paths.private(os.path.join(self.path, _EARLIER))
-        target = paths.private(os.path.join(earlier, f"{_highest_number(earlier) + 1:04}"))
+        number = _highest_number(earlier)
+        already_there = _names_in(os.path.join(earlier, f"{number:04}"))
+        is_half_moved = self.record not in present and already_there
+        if not is_half_moved or any(os.path.basename(path) in already_there for path in present):
+            number += 1
+        target = paths.private(os.path.join(earlier, f"{number:04}"))
         for path in present:
             os.rename(path, os.path.join(target, os.path.basename(path)))
 

@@ -88,7 +88,8 @@ def test_a_kill_at_any_write_loses_and_repeats_nothing(scratch, monkeypatch):
             end = runner.run(runner.QueueRequest(), watch, QuickHost())
 
         assert end.status == 0, (fatal_write, end)
-        assert [facts.standing(n).facts.own.run.task for n in (1, 2)] == ["Task 1", "Task 2"]
+        reports = [facts.report_of(standing.facts, now=0) for standing in end.standings]
+        assert [report.task for report in reports if report.started_at] == ["Task 1", "Task 2"]
         first_sessions = [run.task for run in sessions if run.sessions == 1]
         assert len(first_sessions) == len(set(first_sessions))
 

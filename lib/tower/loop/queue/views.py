@@ -32,7 +32,7 @@ def document(standings: list[TaskStanding], now: float) -> Json:
                 "state": standing.state,
                 "why": _why(standing, report),
                 "sessions": len(report.sessions) if report else 0,
-                "used": report.document().get("used") if report else None,
+                "used": report.used if report else None,
                 "branch": report.branch if report else None,
                 "worktree": report.worktree if report else None,
             }
@@ -67,7 +67,7 @@ def _rows(standing: TaskStanding, report: Report | None) -> Iterator[str]:
     if why := _why(standing, report):
         yield text.one_line(why, _LONGEST_ROW)
     if report:
-        yield _cost(report)
+        yield from _cost(report)
         yield f"To look:     tower queue report {standing.task.id}"
     if command := _command_to_carry_on(standing):
         yield f"To carry on: {command}"
@@ -81,8 +81,13 @@ def _why(standing: TaskStanding, report: Report | None) -> str:
     return report.why
 
 
-def _cost(report: Report) -> str:
-    return f"Worked {times.span(report.worked_seconds)} in {text.plural(len(report.sessions), 'session')}."
+def _cost(report: Report) -> Iterator[str]:
+    worked = f"Worked {times.span(report.worked_seconds)} in {text.plural(len(report.sessions), 'session')}."
+    receipt = report_view.receipt(report)
+    if report.sessions and not receipt:
+        receipt = ["Its use of quota is UNKNOWN."]
+    yield worked
+    yield from receipt
 
 
 def _command_to_carry_on(standing: TaskStanding) -> str:
