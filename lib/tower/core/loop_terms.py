@@ -38,7 +38,7 @@ class Levels(NamedTuple):
         return percent >= level
 
     def pause(self, window: str, percent: float) -> bool:
-        """Return `should_pause`. An agent written for Tower 0.1 may call it by this name."""
+        """Return `should_pause`. The first release had this name, and a third agent may still use it."""
         return self.should_pause(window, percent)
 
 

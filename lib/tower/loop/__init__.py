@@ -13,5 +13,6 @@ Four modules hold the decisions. They take values and return values, and no mode
 - `budget`: the ceilings that those two keep to, at the rate that `meter` measures.
 - `outcome`: whether the run goes on after a session, and if not, why.
 
-A new reason to pause is a `Hold` in `gate`, and a cause to wind down in `tracker`.
+`workspace` and `acceptance` look after the user's files, with the packages `git`, `commit`, `protection` and
+`worktree`. `queue` starts one run after another, and `views` prints them.
 """

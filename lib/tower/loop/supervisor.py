@@ -76,7 +76,7 @@ class Supervisor:
         if was_killed_in_a_session and self._run.sessions:
             session.note_killed_session(context, self._run.sessions)
         if resumed and last_run and last_run.flags.get("commit") and not last_run.id:
-            # Tower 0.1 kept no record of whose each change was, and gave the agent all up to its end.
+            # The first release kept no record of whose each change was, and gave the agent all up to its end.
             self._agents_work_until = math.inf if was_killed_in_a_session else last_active_at
 
     def _describe_start(self, resumed: bool) -> journal.RunStarted:

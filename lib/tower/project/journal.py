@@ -61,7 +61,7 @@ class RunStarted:
     folder: str  # Where the agent works.
     branch: str | None
     protect: list[str]
-    may_run: dict[str, str]  # For each agent that says, the commands that it may run.
+    may_run: dict[str, str]  # By agent, the commands that it may run. Empty if it does not say.
     relay: list[str] = field(default_factory=list)  # The entries of --agent. `agents` has their clients.
     may_spend: list[str] = field(default_factory=list)  # The budget, in sentences.
 

@@ -159,6 +159,7 @@ class Config:
         default=70,
         meaning="Send URGENT at this percentage of the compaction point",
     )
+    # Under the loop, a project may only lower this one: see `loop.options`.
     context_critical_at = Setting(
         "context.critical_at",
         PERCENT,
