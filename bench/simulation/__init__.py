@@ -7,4 +7,5 @@
 - `scorer` and `session_scorer` record what the loop was shown, and count the promises that it broke.
 - `counts` names all that is counted.
 - `faults` breaks the loop on purpose, to show that the scorer notices.
+- `weeks` is a second simulation, of the budget and the queue.
 """

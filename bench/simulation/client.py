@@ -28,7 +28,7 @@ from tower.core.quota import Account, Reading
 from tower.core.times import MINUTE
 from tower.store import mailbox
 
-_EVENT_LINE = b"event"
+EVENT_LINE = b"event"
 _QUICK_POLLS = 10  # After a turn, the loop's timers run in seconds.
 _POLL = None
 Output = events.Event | Json | None  # An event, a callback, or a poll that finds nothing.
@@ -51,7 +51,7 @@ class Reader:
         self._route = route
 
     def take(self, line: bytes) -> Iterable[events.Event]:
-        if line == _EVENT_LINE:
+        if line == EVENT_LINE:
             return [self.queued.popleft()]
         assert isinstance(self._route, ClaudeRoute)
         self._route.answer(json.loads(line))
@@ -61,17 +61,18 @@ class Reader:
         return []
 
 
-class SimulatedAgent:
+class BareAgent:
+    """An agent with no subscription of its own."""
+
     model: str | None = MODEL
     account_variable = ""
     reports_cost = False
     guidance = ""
 
-    def __init__(self, name: str, world: World) -> None:
+    def __init__(self, name: str, reach: Reach) -> None:
         self.name = name
         self.title = name
-        self.subscription = Subscription(world)
-        self.reach = world.dice.choices(list(Reach), weights=[7, 2, 1])[0]
+        self.reach = reach
         self.reader = Reader(Route())  # That of the latest launch.
 
     def inspect(self) -> list[str]:
@@ -101,6 +102,12 @@ class SimulatedAgent:
         return Launch([self.name], terms.environment(), self.reader, route=route)
 
 
+class SimulatedAgent(BareAgent):
+    def __init__(self, name: str, world: World) -> None:
+        self.subscription = Subscription(world)
+        super().__init__(name, world.dice.choices(list(Reach), weights=[7, 2, 1])[0])
+
+
 class Process:
     """A `Child` that has already exited with this status, as the check has."""
 
@@ -122,6 +129,28 @@ class Process:
 
     def stop(self, number: signal.Signals) -> None:
         self.status = -number
+
+    def _call_back(self, **hook_input: Any) -> Generator[Output, None, Json]:
+        """Ask the route, and return its answer. There is none once the input is closed."""
+        yield {"request": {"subtype": "hook_callback", "input": hook_input}}
+        responses = self._take_records("control_response")
+        return get_object(responses[-1], "response", "response") if responses else {}
+
+    def _read_user_messages(self) -> str:
+        return "\n".join(get_str(record, "message", "content") for record in self._take_records("user"))
+
+    def _take_records(self, record_type: str) -> list[Json]:
+        """Remove the records of one type from the input, and return them."""
+        taken = []
+        other_lines = []
+        for line in self._input.splitlines(keepends=True):
+            record = json.loads(line)
+            if record["type"] == record_type:
+                taken.append(record)
+            elif record["type"] != "control_request":
+                other_lines.append(line)
+        self._input = b"".join(other_lines)
+        return taken
 
 
 class Client(Process):
@@ -165,7 +194,7 @@ class Client(Process):
         if isinstance(output, events.Event):
             self._agent.reader.queued.append(output)
             self._scorer.see_event_taken(output)
-            yield _EVENT_LINE
+            yield EVENT_LINE
             self._scorer.see_event_handled()
         elif output is _POLL:
             self._session_scorer.see_poll()
@@ -188,6 +217,11 @@ class Client(Process):
             yield events.Started(MODEL)
             yield from self._take_turn()
             has_next_turn = yield from self._wait_for_next_turn()
+
+    def _read_prompt(self) -> str:
+        if self._agent.reach is Reach.CALLBACKS:
+            return self._read_user_messages()
+        return self._input.decode()
 
     def _take_turn(self) -> Outputs:
         world = self._world
@@ -346,32 +380,3 @@ class Client(Process):
 
     def _tasks_changed(self) -> events.TasksChanged:
         return events.TasksChanged(tuple(job.task for job in self._jobs))
-
-    # Standard input
-
-    def _call_back(self, **hook_input: Any) -> Generator[Output, None, Json]:
-        """Ask the route, and return its answer. There is none once the input is closed."""
-        yield {"request": {"subtype": "hook_callback", "input": hook_input}}
-        responses = self._take_records("control_response")
-        return get_object(responses[-1], "response", "response") if responses else {}
-
-    def _read_prompt(self) -> str:
-        if self._agent.reach is Reach.CALLBACKS:
-            return self._read_user_messages()
-        return self._input.decode()
-
-    def _read_user_messages(self) -> str:
-        return "\n".join(get_str(record, "message", "content") for record in self._take_records("user"))
-
-    def _take_records(self, record_type: str) -> list[Json]:
-        """Remove the records of one type from the input, and return them."""
-        taken = []
-        other_lines = []
-        for line in self._input.splitlines(keepends=True):
-            record = json.loads(line)
-            if record["type"] == record_type:
-                taken.append(record)
-            elif record["type"] != "control_request":
-                other_lines.append(line)
-        self._input = b"".join(other_lines)
-        return taken

@@ -35,7 +35,11 @@ class Fault(NamedTuple):
     change: Change
 
     def planted(self) -> AbstractContextManager[object]:
-        return mock.patch(self.target, self.change(pkgutil.resolve_name(self.target)))
+        return planted(self.target, self.change)
+
+
+def planted(target: str, change: Change) -> AbstractContextManager[object]:
+    return mock.patch(target, change(pkgutil.resolve_name(target)))
 
 
 def _set_to(value: object) -> Change:

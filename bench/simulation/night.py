@@ -150,14 +150,21 @@ class _Machine(Host):
 @contextmanager
 def _scratch_project() -> Iterator[Path]:
     """Yield a project that still has yesterday's DONE, in a home and an environment of its own."""
-    parent = _IN_MEMORY if os.path.isdir(_IN_MEMORY) else None
-    with tempfile.TemporaryDirectory(dir=parent) as home:
-        project = Path(home, "project")
+    with scratch_home() as home:
+        project = home / "project"
         (project / folder.NAME).mkdir(parents=True)
         (project / folder.SIGNAL).write_text("DONE")
+        yield project
+
+
+@contextmanager
+def scratch_home() -> Iterator[Path]:
+    """Yield an empty home, in memory if that can be, with an environment of its own."""
+    parent = _IN_MEMORY if os.path.isdir(_IN_MEMORY) else None
+    with tempfile.TemporaryDirectory(dir=parent) as home:
         env = {"HOME": home, "TOWER_STATE_DIR": os.path.join(home, "state"), "TZ": "UTC"}
-        with mock.patch.dict(os.environ, env, clear=True):
-            yield project
+        with mock.patch.dict(os.environ, env, clear=True), mock.patch("tempfile.tempdir", home):
+            yield Path(home)
 
 
 @contextmanager
