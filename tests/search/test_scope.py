@@ -8,8 +8,8 @@ from tests.search.made_up import (
     matches,
 )
 from tower.core.loop_terms import SESSION_VARIABLE
-from tower.loop import worktree
-from tower.loop.git import Git
+from tower.loop.git.runner import Git
+from tower.loop.worktree import opening as worktree
 
 
 @pytest.fixture

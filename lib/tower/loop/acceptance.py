@@ -5,11 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tower.loop import commands, preflight, worktree_submodules
-from tower.loop.commit import Committer
+from tower.loop import commands
+from tower.loop.commit.committer import Committer
 from tower.loop.context import LoopContext
-from tower.loop.git import GitFailed
+from tower.loop.git import preflight
+from tower.loop.git.runner import GitFailed
 from tower.loop.outcome import SessionResult
+from tower.loop.worktree import worktree_submodules
 from tower.project import journal
 from tower.project.handoff import Signal
 from tower.project.runs import Run

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from tower.core import times
 from tower.core.loop_terms import SESSION_VARIABLE
-from tower.loop.commit import CommitResult, Committer, default_message
+from tower.loop.commit.committer import CommitResult, Committer, default_message
 from tower.loop.context import LoopContext
 from tower.loop.outcome import RunOutcome
 from tower.project import journal

@@ -5,12 +5,13 @@ from __future__ import annotations
 import secrets
 
 from tower.clients.agent import Agent
-from tower.loop import preflight, prompt
+from tower.loop import prompt
 from tower.loop.context import LoopContext
-from tower.loop.git import GitFailed
+from tower.loop.git import preflight
+from tower.loop.git.repository import Changes, Snapshot
+from tower.loop.git.runner import GitFailed
 from tower.loop.outcome import RunOutcome, SessionResult
-from tower.loop.protection import Undone
-from tower.loop.repository import Changes, Snapshot
+from tower.loop.protection.restore import Undone
 from tower.loop.supervised_client import SupervisedClient
 from tower.project import folder, handoff, journal, locate
 from tower.project.handoff import ItemState

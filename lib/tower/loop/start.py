@@ -17,21 +17,23 @@ import filelock
 from tower.clients.agent import Agent, Setup
 from tower.core import text
 from tower.core.errors import Status, TowerError
-from tower.loop import outcome, preflight, worktree
+from tower.loop import outcome
 from tower.loop.budget import Budget
 from tower.loop.context import HeldFolder, Journal, LoopContext
 from tower.loop.decisions import DecisionLog
-from tower.loop.git import Git, GitFailed
+from tower.loop.git import preflight
+from tower.loop.git.repository import Repository, some_of
+from tower.loop.git.runner import Git, GitFailed
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits
 from tower.loop.options import AgentEntry, Deadline, LoopRequest, Options, plan, tightest
 from tower.loop.outcome import RunOutcome
 from tower.loop.process_tree import ProcessTree
-from tower.loop.protection import Protection, Undone
-from tower.loop.repository import Repository, some_of
+from tower.loop.protection.restore import Protection, Undone
 from tower.loop.supervisor import Supervisor
 from tower.loop.workspace import Workspace
+from tower.loop.worktree import opening as worktree
 from tower.project.journal import JournalEntry
 from tower.project.runs import Run, RunStore
 from tower.project.worktree import was_merged_and_removed

@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tower.loop.git import Git, GitFailed
+from tower.loop.git.runner import Git, GitFailed
 from tower.project import folder, handoff
 from tower.project.runs import LARGEST_HANDOFF
 from tower.store import files

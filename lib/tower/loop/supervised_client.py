@@ -17,7 +17,7 @@ from tower.core.loop_terms import NEVER, Terms
 from tower.loop import bookkeeping, prompt, stray_files
 from tower.loop.child import Child
 from tower.loop.context import LoopContext
-from tower.loop.git import GitFailed
+from tower.loop.git.runner import GitFailed
 from tower.loop.tracker import SessionEnd, SessionTracker, WindDown
 from tower.project import folder, handoff, journal
 from tower.project.journal import Ending

@@ -20,14 +20,15 @@ from tower.clients import wiring
 from tower.clients.agent import Agent
 from tower.core import times
 from tower.core.errors import Status, TowerError
-from tower.loop import acceptance, commands, gate, outcome, preflight, session
+from tower.loop import acceptance, commands, gate, outcome, session
 from tower.loop.context import LoopContext
 from tower.loop.gate import Hold
-from tower.loop.git import GitFailed
+from tower.loop.git import preflight
+from tower.loop.git.repository import some_of
+from tower.loop.git.runner import GitFailed
 from tower.loop.notify import Notifier
 from tower.loop.outcome import AgentHistory, RunOutcome, SessionResult, Tally
-from tower.loop.protection import Undone
-from tower.loop.repository import some_of
+from tower.loop.protection.restore import Undone
 from tower.project import journal
 from tower.project.runs import Run, RunState, RunStore
 

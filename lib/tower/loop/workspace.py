@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tower.core.json_fields import Json, get_object, parse_object
-from tower.loop import changed_tests
-from tower.loop.commit import Committer
-from tower.loop.git import Git, GitFailed
+from tower.loop.commit.committer import Committer
+from tower.loop.git import changed_tests
+from tower.loop.git.repository import Repository
+from tower.loop.git.runner import Git, GitFailed
 from tower.loop.options import Options
-from tower.loop.protection import Protection, Undone
-from tower.loop.repository import Repository
+from tower.loop.protection.restore import Protection, Undone
 from tower.project import journal
 from tower.project.runs import RunStore
 from tower.store import files, paths

@@ -6,7 +6,7 @@ import shlex
 
 from tower.core import quota, text, times
 from tower.loop import gate
-from tower.loop.repository import some_of
+from tower.loop.git.repository import some_of
 from tower.project import journal
 from tower.project.journal import JournalEntry, JournalEvent, WindowUse
 

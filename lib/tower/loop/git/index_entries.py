@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from tower.loop.git import Git, GitFailed
+from tower.loop.git.runner import Git, GitFailed
 
 _SUBMODULE_MODE = "160000"
 

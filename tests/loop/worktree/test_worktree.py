@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from tower.core.errors import Status, TowerError
-from tower.loop import worktree, worktree_submodules
-from tower.loop.git import Git
+from tower.loop.git.runner import Git
+from tower.loop.worktree import opening as worktree
+from tower.loop.worktree import worktree_submodules
 from tower.memory import rules
 from tower.project import worktree as worktrees
 from tower.standin.script import Reply, bash

@@ -13,7 +13,7 @@ import os
 from collections.abc import Iterator
 
 from tower.core import text
-from tower.loop.git import Git
+from tower.loop.git.runner import Git
 
 _GITLINK_MODE = "160000"
 _ALLOW_LOCAL_PATHS = ("-c", "protocol.file.allow=always")

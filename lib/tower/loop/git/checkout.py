@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tower.loop.git import Git, GitFailed
+from tower.loop.git.runner import Git, GitFailed
 from tower.store import files
 
 ABSENT = "000000"  # Git's mode for a file that is not there.

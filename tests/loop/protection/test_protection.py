@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tower.core.errors import TowerError
-from tower.loop.git import Git
-from tower.loop.protection import Protection
+from tower.loop.git.runner import Git
+from tower.loop.protection.restore import Protection
 
 
 class Project:

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 from tower.core.errors import TowerError
-from tower.loop.index_entries import Entry
-from tower.loop.protected_files import Layout
+from tower.loop.git.index_entries import Entry
+from tower.loop.protection.protected_files import Layout
 from tower.store import files, paths
 
 VERSION = 1

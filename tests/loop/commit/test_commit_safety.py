@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.repositories import CONFLICT, add_submodule, agents_turn, diverge, hook, shell
 from tests.support.scratch import eventually
-from tower.loop.commit import Committer, LeftOut
-from tower.loop.repository import Repository
+from tower.loop.commit.committer import Committer, LeftOut
+from tower.loop.git.repository import Repository
 from tower.project import folder
 
 USERS_WORK = """
@@ -50,8 +50,8 @@ class Night:
         """Run a loop in another process, which `script` or a hook kills with `kill -9 $LOOP`."""
         source = f"""if True:
             import os, subprocess
-            from tower.loop.commit import Committer
-            from tower.loop.repository import Repository
+            from tower.loop.commit.committer import Committer
+            from tower.loop.git.repository import Repository
             os.environ["LOOP"] = str(os.getpid())
             committer = Committer(Repository(os.getcwd()), {str(self.scratch.root)!r})
             with agents_turn(committer):

@@ -20,9 +20,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from tower.core.pathspecs import Pathspec
-from tower.loop import index_entries
-from tower.loop.git import Git, GitFailed
-from tower.loop.index_entries import Index
+from tower.loop.git import index_entries
+from tower.loop.git.index_entries import Index
+from tower.loop.git.runner import Git, GitFailed
 from tower.project import folder as tower_folder
 from tower.store import files
 

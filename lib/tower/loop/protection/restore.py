@@ -23,11 +23,12 @@ from typing import NamedTuple
 from tower.core import errors, pathspecs
 from tower.core.enums import StrEnum
 from tower.core.errors import Status, TowerError
-from tower.loop import baseline, index_entries, protected_files
-from tower.loop.baseline import Baseline, FileState
-from tower.loop.git import Git, GitFailed
-from tower.loop.index_entries import Entry
-from tower.loop.protected_files import Finder, parents
+from tower.loop.git import index_entries
+from tower.loop.git.index_entries import Entry
+from tower.loop.git.runner import Git, GitFailed
+from tower.loop.protection import baseline, protected_files
+from tower.loop.protection.baseline import Baseline, FileState
+from tower.loop.protection.protected_files import Finder, parents
 from tower.store import paths
 
 

@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 from tower.core import errors, text
 from tower.core.enums import StrEnum
-from tower.loop.checkout import GITLINK, Version
-from tower.loop.git import GitFailed
-from tower.loop.ownership import Owner, Ownership, set_in_index
-from tower.loop.repository import ROOT, Repository, Snapshot, some_of
+from tower.loop.commit.ownership import Owner, Ownership, set_in_index
+from tower.loop.git.checkout import GITLINK, Version
+from tower.loop.git.repository import ROOT, Repository, Snapshot, some_of
+from tower.loop.git.runner import GitFailed
 from tower.project import folder
 from tower.store import files
 

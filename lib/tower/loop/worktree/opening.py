@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tower.core.errors import Status, TowerError, describe
-from tower.loop import worktree_files, worktree_submodules
-from tower.loop.git import Git, GitFailed
+from tower.loop.git.runner import Git, GitFailed
+from tower.loop.worktree import worktree_files, worktree_submodules
 from tower.project import folder
 from tower.project import worktree as worktrees
 from tower.project.worktree import Worktree

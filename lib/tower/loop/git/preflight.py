@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 from tower.core import text
 from tower.core.errors import Status, TowerError
-from tower.loop.git import Git, GitFailed
-from tower.loop.repository import Repository
+from tower.loop.git.repository import Repository
+from tower.loop.git.runner import Git, GitFailed
 from tower.store import files
 
 _SECONDS_TO_SIGN = 15

@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from tower.core.json_fields import get_str
-from tower.loop.git import Git
+from tower.loop.git.runner import Git
 from tower.store import files
 
 _TEST_FOLDER = re.compile(

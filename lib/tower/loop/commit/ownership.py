@@ -23,9 +23,9 @@ from pathlib import Path
 
 from tower.core.enums import StrEnum
 from tower.core.json_fields import parse_object
-from tower.loop.checkout import ABSENT, GITLINK, Version
-from tower.loop.git import Git, GitFailed
-from tower.loop.repository import GONE, ROOT, Repository, Snapshot
+from tower.loop.git.checkout import ABSENT, GITLINK, Version
+from tower.loop.git.repository import GONE, ROOT, Repository, Snapshot
+from tower.loop.git.runner import Git, GitFailed
 from tower.project import records
 from tower.store import files
 

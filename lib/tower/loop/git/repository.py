@@ -23,8 +23,8 @@ from typing import NamedTuple
 import psutil
 
 from tower.core import text
-from tower.loop.checkout import Checkout, Listing
-from tower.loop.git import Git, GitFailed
+from tower.loop.git.checkout import Checkout, Listing
+from tower.loop.git.runner import Git, GitFailed
 from tower.project import folder
 
 ROOT = ""  # The prefix of the project's own repository. That of one inside it is its path and a slash.

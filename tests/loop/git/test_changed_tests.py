@@ -1,7 +1,7 @@
 import pytest
 
-from tower.loop import changed_tests
-from tower.loop.git import Git
+from tower.loop.git import changed_tests
+from tower.loop.git.runner import Git
 
 TESTS = [
     *("tests/data/a.json", "pkg/test_a.py", "conftest.py", "a_test.go", "src/a.test.tsx", "src/a.spec.js"),

@@ -18,7 +18,7 @@ import tempfile
 from collections.abc import Iterable
 
 from tower.core import text
-from tower.loop.git import Git, GitFailed
+from tower.loop.git.runner import Git, GitFailed
 from tower.memory import rules
 from tower.project import folder
 from tower.store import files, links

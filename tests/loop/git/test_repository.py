@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.repositories import CONFLICT, add_submodule, diverge, shell
-from tower.loop.git import GitFailed
-from tower.loop.repository import Repository
+from tower.loop.git.repository import Repository
+from tower.loop.git.runner import GitFailed
 
 LONG_AGO = "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z"
 

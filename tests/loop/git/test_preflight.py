@@ -8,10 +8,10 @@ import pytest
 from tests.support import programs
 from tests.support.repositories import agents_turn, shell
 from tower.core.errors import Status, TowerError
-from tower.loop import preflight
-from tower.loop.commit import Committer
-from tower.loop.git import Git
-from tower.loop.repository import Repository
+from tower.loop.commit.committer import Committer
+from tower.loop.git import preflight
+from tower.loop.git.repository import Repository
+from tower.loop.git.runner import Git
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""`--commit`: committing the agent's work, and none of the user's."""

@@ -1,0 +1,1 @@
+"""Reading the project through git: what has changed, what is unfinished, and what would fail tonight."""

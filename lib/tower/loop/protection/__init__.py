@@ -1,0 +1,1 @@
+"""`--protect`: putting the protected files back as the user left them."""
