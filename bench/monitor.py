@@ -126,7 +126,7 @@ def write_projects(home: Path, scale: int) -> None:
         folder.prepare(str(project))
         (project / folder.HANDOFF).write_text(checklist)
         store = RunStore.of(str(project))
-        paths.private(store.path)
+        paths.make_private_dir(store.path)
         store.save(Run(str(project), "Port the parser", state=states[number % len(states)]))
         os.link(shared_journal, store.journal)
 

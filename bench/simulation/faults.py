@@ -134,7 +134,7 @@ FAULTS = {
     "refusals-lost-at-reboot": Fault(
         Breach.START_AGAINST_A_LIMIT,
         "tower.store.refusals._path",
-        _set_to(lambda: os.path.join(paths.private(paths.state_dir()), "refusals.json")),
+        _set_to(lambda: os.path.join(paths.make_private_dir(paths.state_dir()), "refusals.json")),
     ),
     "extra-usage-not-stopped": Fault(
         Breach.BILLED_REQUEST, f"{_TRACKER}.see", _as_mere_sign_of_life(events.Overdrawn)

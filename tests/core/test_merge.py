@@ -22,7 +22,7 @@ class Statuslines:
         figures = {window: Figure(percent, RESET) for window, percent in percent_by_window.items()}
         report = StatuslineReport(api_ms, figures)
         before = self._last_reports.get(session)
-        new_figures = merge.news(self.readings, before, report, self._now)
+        new_figures = merge.new_figures(self.readings, before, report, self._now)
         self.readings = merge.accept(self.readings, new_figures, self._now)
         self._last_reports[session] = merge.remember(before, report)
 

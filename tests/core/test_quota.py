@@ -14,7 +14,7 @@ REFUSAL = Refusal(FIVE_HOUR, resets_at=RESET, seen_at=NOW)
 def test_a_later_reading_with_room_disproves_a_refusal():
     readings = {FIVE_HOUR: Reading(2, RESET, seen_at=NOW + 60)}
 
-    assert quota.standing([REFUSAL], readings) == []
+    assert quota.refusals_in_force([REFUSAL], readings) == []
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_a_later_reading_with_room_disproves_a_refusal():
     ],
 )
 def test_any_other_reading_leaves_a_refusal_standing(readings):
-    assert quota.standing([REFUSAL], readings) == [REFUSAL]
+    assert quota.refusals_in_force([REFUSAL], readings) == [REFUSAL]
 
 
 @pytest.mark.parametrize(

@@ -27,16 +27,16 @@ def in_london(monkeypatch):
     ],
 )
 def test_a_time_is_read_from_a_number_or_from_iso_text(value, expected):
-    assert times.moment(value) == expected
+    assert times.parse(value) == expected
 
 
 @pytest.mark.parametrize("value", [None, True, 0, -1, NOON * 1000, float("nan"), "", "soon"])
 def test_anything_else_is_not_a_time(value):
-    assert times.moment(value) is None
+    assert times.parse(value) is None
 
 
 def test_a_countdown_uses_smaller_units_as_it_runs_out_and_stops_at_zero():
-    resets_at = times.moment("2027-01-17T15:00:00Z")
+    resets_at = times.parse("2027-01-17T15:00:00Z")
     expected_at = {
         "2027-01-15 12:00:00": "2d3h",
         "2027-01-17 13:55:00": "1h05m",
@@ -63,7 +63,7 @@ def test_a_time_after_the_clocks_go_forward_is_shown_in_the_new_offset(in_london
 
 
 def test_both_of_the_hours_that_repeat_when_the_clocks_go_back_are_stored_exactly(in_london):
-    first = times.moment("2027-10-31T00:30:00Z")
+    first = times.parse("2027-10-31T00:30:00Z")
     second = first + times.HOUR
 
     assert times.iso(first) == "2027-10-31T01:30:00+01:00"

@@ -58,7 +58,7 @@ def test_the_real_client_finds_a_fault_that_tower_does_not_know(claude, doctor):
 def test_in_the_home_folder_the_users_file_counts_once(scratch):
     scratch.write(scratch.home / ".claude/settings.json", {})
 
-    assert len(settings.found(str(scratch.home))) == 1
+    assert len(settings.load_files(str(scratch.home))) == 1
 
 
 def test_disabled_hooks_are_a_failure_that_names_the_file(doctor):
@@ -83,8 +83,8 @@ def test_only_managed_settings_can_allow_only_managed_hooks():
     restriction = {"allowManagedHooksOnly": True}
     managed_path, *_, user_path = settings.paths("")
 
-    assert SettingsInForce([SettingsFile(managed_path, restriction)]).silencer()
-    assert not SettingsInForce([SettingsFile(user_path, restriction)]).silencer()
+    assert SettingsInForce([SettingsFile(managed_path, restriction)]).hooks_disabled_by()
+    assert not SettingsInForce([SettingsFile(user_path, restriction)]).hooks_disabled_by()
 
 
 @pytest.mark.parametrize(

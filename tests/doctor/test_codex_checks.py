@@ -6,7 +6,7 @@ from tower.clients.codex import app_server
 def trust_towers_hooks(codex):
     """Write what Codex writes when the user trusts each hook in /hooks."""
     with codex.config.open("a") as config:
-        for hook in app_server.listed():
+        for hook in app_server.tower_hooks():
             config.write(f"[hooks.state.{json.dumps(hook['key'])}]\n")
             config.write(f"trusted_hash = {json.dumps(hook['currentHash'])}\n")
 

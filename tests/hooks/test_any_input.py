@@ -80,8 +80,8 @@ def test_the_stop_failure_hook_survives_input_that_is_not_json(scratch):
 @given(INPUTS, st.sampled_from([[], ["--codex"]]))
 def test_no_input_causes_a_fault(scratch, monkeypatch, stdin, flags):
     """The executables run in this process, which allows many more examples."""
-    monkeypatch.setattr(stdio, "take", lambda: stdin)
-    monkeypatch.setattr(stdio, "leave", lambda: None)
+    monkeypatch.setattr(stdio, "read_input", lambda: stdin)
+    monkeypatch.setattr(stdio, "exit_now", lambda: None)
     monkeypatch.setattr(sys, "argv", ["hook", *flags])
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(transcript, "_LAG", 0)
@@ -89,7 +89,7 @@ def test_no_input_causes_a_fault(scratch, monkeypatch, stdin, flags):
     monkeypatch.setattr(transcript, "_REFUSAL_POLL_INTERVAL", 0.001)
     for script in set(SCRIPTS) - {"hooks/post_tool_use.py"}:  # A saved output that is gone is a real fault.
         outputs = []
-        monkeypatch.setattr(stdio, "give", outputs.append)
+        monkeypatch.setattr(stdio, "write_output", outputs.append)
         spec = importlib.util.spec_from_file_location("executable", programs.CHECKOUT / script)
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
         assert_output_and_state_are_valid(script, b"".join(outputs), scratch)

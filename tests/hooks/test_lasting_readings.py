@@ -133,7 +133,7 @@ def test_an_idle_sessions_old_figure_is_not_accepted_among_hundreds(session, scr
     usage.record(five_hour=(3, HOUR), ago=-1)
     for number in range(300):
         with sessions.editing(f"s{number}", "", time.time()) as state:
-            state.context_level = 1
+            state.context_rank = 1
 
     assert "5-hour 3%" in session.status(97, replied=False)
 

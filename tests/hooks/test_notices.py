@@ -224,10 +224,10 @@ def test_the_hook_waits_for_a_transcript_that_lags(session, late_call):
 
 
 def test_the_hook_does_not_wait_again_for_a_transcript_that_has_stalled(session, late_call):
-    stalled_at = session.transcript.stat().st_size
+    size_when_stalled = session.transcript.stat().st_size
     began = time.monotonic()
 
-    tail = hooks.read_tail(late_call, stalled_at, always_brings_notice)
+    tail = hooks.read_tail(late_call, size_when_stalled, always_brings_notice)
 
     assert tail.usage.tokens == 20_000
     assert time.monotonic() - began < 20
@@ -256,7 +256,7 @@ def test_after_a_read_the_hook_waits_only_if_the_reply_could_reach_a_level(
 
     tail = hooks.read_tail(call, None, lambda usage: usage.tokens >= 315_000)
 
-    assert (tail.stalled_at is not None) == waits
+    assert (tail.size_when_stalled is not None) == waits
 
 
 def test_a_hook_that_is_wired_several_times_says_each_thing_once(session, scratch):

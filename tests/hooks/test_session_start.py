@@ -165,14 +165,14 @@ def test_up_to_30000_units_arrive_whole_and_the_rest_is_named(lines_of_files, re
     parts, named = rules.in_parts(files)
 
     assert len(parts) <= 4
-    assert all(text.units(part) <= 10_000 for part in parts)
+    assert all(text.utf16_length(part) <= 10_000 for part in parts)
     if named:
-        assert sum(text.units(file.text) for file in files) > 30_000
+        assert sum(text.utf16_length(file.text) for file in files) > 30_000
     delivered = "".join(parts)
     assert all(file.path in delivered for file in named)
     whole_files = "".join(file.text for file in files if file not in named)
     assert re.findall("[é한😀]", delivered) == re.findall("[é한😀]", whole_files)
-    assert text.units(rules.in_one(files, 9000)) <= 9000
+    assert text.utf16_length(rules.in_one(files, 9000)) <= 9000
 
 
 def test_parts_break_at_line_ends():
@@ -242,7 +242,7 @@ def test_a_real_transcripts_prompts_are_quoted_through_its_compaction(session):
 
 
 def quoted(prompts):
-    record = user_quotes.Record()
+    record = user_quotes.PromptRecord()
     for prompt in prompts:
         record.add(prompt)
     return record.quote()
@@ -342,7 +342,7 @@ def test_words_typed_into_a_dialog_count_and_a_tool_cannot_imitate_them(session)
 
 
 def test_a_rewind_takes_back_prompts_wherever_they_are_kept():
-    record = user_quotes.Record()
+    record = user_quotes.PromptRecord()
     for number in range(9):
         record.add(f"Prompt {number}", f"place {number}")
 

@@ -11,7 +11,7 @@ from tower.clients.claude import rule_files
 from tower.clients.hook_protocol import OUTPUT_LIMIT, RULE_PARTS
 from tower.core import text
 from tower.memory import rules
-from tower.memory.rules import Skipped
+from tower.memory.rules import SkippedFile
 from tower.store import paths
 from tower.store.config import Config
 
@@ -25,7 +25,7 @@ def test_a_copy_of_another_rule_file_is_skipped(scratch):
     scratch.write("AGENTS.md", "Never force-push.\n")
     scratch.write("SOUL.md", "\nNever force-push.\r\n")
 
-    assert gather(scratch).skipped == [Skipped("SOUL.md", "the same as AGENTS.md")]
+    assert gather(scratch).skipped == [SkippedFile("SOUL.md", "the same as AGENTS.md")]
 
 
 def test_a_utf16_file_is_delivered_although_the_client_loads_it(scratch):
@@ -38,13 +38,15 @@ def test_a_link_into_the_git_folder_counts_as_leaving_the_project(scratch):
     private = scratch.write(".git/config", "[remote]")
     (scratch.project / "SOUL.md").symlink_to(private)
 
-    assert gather(scratch).skipped == [Skipped("SOUL.md", "a link that leaves the project", alarming=True)]
+    assert gather(scratch).skipped == [
+        SkippedFile("SOUL.md", "a link that leaves the project", alarming=True)
+    ]
 
 
 def test_a_broken_link_is_reported(scratch):
     (scratch.project / "SOUL.md").symlink_to("missing.md")
 
-    assert gather(scratch).skipped == [Skipped("SOUL.md", "a link to nothing", alarming=True)]
+    assert gather(scratch).skipped == [SkippedFile("SOUL.md", "a link to nothing", alarming=True)]
 
 
 def test_a_file_that_runs_into_the_next_part_is_labelled_there_too():
@@ -63,7 +65,7 @@ def test_any_rules_fit_in_the_hooks_outputs(repeats):
     parts = rules.in_parts(files).parts
 
     assert len(parts) <= RULE_PARTS
-    assert all(text.units(part) <= OUTPUT_LIMIT for part in parts)
+    assert all(text.utf16_length(part) <= OUTPUT_LIMIT for part in parts)
 
 
 # What a clone cannot do
@@ -104,7 +106,7 @@ def test_a_link_to_the_users_rules_is_reported_and_does_not_pass_for_them(scratc
     found = gather_for_claude(scratch)
 
     assert texts(found) == ["Mine."]
-    assert Skipped(link, "a link that leaves the project", alarming=True) in found.skipped
+    assert SkippedFile(link, "a link that leaves the project", alarming=True) in found.skipped
 
 
 @pytest.mark.parametrize(
@@ -140,7 +142,7 @@ def test_a_linked_folder_does_not_deliver_an_ignored_file(scratch):
     (scratch.project / ".tower").symlink_to(scratch.write("private/rules.md", "Secret.").parent)
 
     assert gather(scratch).skipped == [
-        Skipped(".tower/rules.md", "a link to a file that git does not track", alarming=True)
+        SkippedFile(".tower/rules.md", "a link to a file that git does not track", alarming=True)
     ]
 
 

@@ -14,17 +14,17 @@ from tower.store import files, paths
 CHECKLIST = "- [x] Parse the file\n- [x] Check it\n- [~] Ask about dates\n- [ ] Write it out\n"
 
 
-class Night:
+class FakeRun:
     """A run that started `minutes_ago`. Its sessions and waits follow one another from there."""
 
     def __init__(self, scratch, name, task="Port the parser", handoff=CHECKLIST, minutes_ago=0):
         self._scratch = scratch
         self.project = scratch.home / name
         self.project.mkdir(parents=True)
-        self.place = RunStore.of(str(self.project))
+        self.store = RunStore.of(str(self.project))
         self.run = Run(str(self.project), task)
         self.at = time.time() - 60 * minutes_ago
-        paths.private(self.place.path)
+        paths.make_private_dir(self.store.path)
         if handoff is not None:
             self.hand_off(handoff)
         self.note("run_started", task=task, carry_on="tower loop")
@@ -35,9 +35,9 @@ class Night:
     def note(self, event, **fields):
         """Add a line to the journal, as docs/formats.md describes it."""
         line = {"version": 1, "at": times.iso(self.at), "event": event, **fields}
-        files.append(self.place.journal, json.dumps(line))
-        self.place.save(self.run)
-        for path in (self.place.journal, self.place.record):
+        files.append(self.store.journal, json.dumps(line))
+        self.store.save(self.run)
+        for path in (self.store.journal, self.store.record):
             os.utime(path, (self.at, self.at))
 
     def session(self, agent, minutes=None, ending="clean", **fields):
@@ -67,6 +67,6 @@ class Night:
 
     def keep_running(self):
         """Hold the project's lock until the test ends, as a running loop does."""
-        self.lock = self._scratch.stack.enter_context(open(self.place.lock, "w"))  # noqa: SIM115
+        self.lock = self._scratch.stack.enter_context(open(self.store.lock, "w"))  # noqa: SIM115
         fcntl.flock(self.lock, fcntl.LOCK_EX)
         return self

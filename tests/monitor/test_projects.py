@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.monitor.nights import CHECKLIST, Night
+from tests.monitor.nights import CHECKLIST, FakeRun
 from tower.monitor import projects
 
 COUNTS = {"open": 1, "parked": 1, "closed": 2}
@@ -22,11 +22,11 @@ def test_with_no_project_it_says_how_to_start_one(scratch):
 
 
 def test_each_project_has_its_state_activity_and_counts_and_running_ones_come_first(scratch):
-    Night(scratch, "finished", handoff="- [x] All of it", minutes_ago=5).end("done")
-    Night(scratch, "asking", minutes_ago=130).end("blocked")
-    Night(scratch, "killed", handoff=None, minutes_ago=20).wait(60)
-    Night(scratch, "busy", minutes_ago=30).session("claude").keep_running()
-    paused = Night(scratch, "paused", minutes_ago=40).wait(100).keep_running()
+    FakeRun(scratch, "finished", handoff="- [x] All of it", minutes_ago=5).end("done")
+    FakeRun(scratch, "asking", minutes_ago=130).end("blocked")
+    FakeRun(scratch, "killed", handoff=None, minutes_ago=20).wait(60)
+    FakeRun(scratch, "busy", minutes_ago=30).session("claude").keep_running()
+    paused = FakeRun(scratch, "paused", minutes_ago=40).wait(100).keep_running()
 
     done = scratch.tower("projects")
 
@@ -46,14 +46,14 @@ def test_each_project_has_its_state_activity_and_counts_and_running_ones_come_fi
 
 
 def test_the_json_has_whole_paths_and_epoch_seconds(scratch):
-    night = Night(scratch, "app", minutes_ago=10).session("claude", 5).wait(60).keep_running()
+    night = FakeRun(scratch, "app", minutes_ago=10).session("claude", 5).wait(60).keep_running()
 
     found = json.loads(scratch.tower("projects", "--json").stdout)
 
     assert (found["version"], found["totals"]) == (1, COUNTS)
     assert found["projects"] == [
         {
-            "id": os.path.basename(night.place.path),
+            "id": os.path.basename(night.store.path),
             "name": "~/app",
             "path": str(night.project),
             "task": "Port the parser",
@@ -68,8 +68,8 @@ def test_the_json_has_whole_paths_and_epoch_seconds(scratch):
 
 
 def test_a_deleted_folder_keeps_its_row_with_the_last_handoff_that_was_kept(scratch):
-    night = Night(scratch, "gone").end("stuck")
-    night.place.keep_handoff(CHECKLIST.encode())
+    night = FakeRun(scratch, "gone").end("stuck")
+    night.store.keep_handoff(CHECKLIST.encode())
     shutil.rmtree(night.project)
 
     row = by_name()["~/gone"]
@@ -87,8 +87,8 @@ def test_a_deleted_folder_keeps_its_row_with_the_last_handoff_that_was_kept(scra
     ],
 )
 def test_a_damaged_record_costs_only_its_row(scratch, record, problem):
-    Night(scratch, "sound").end("done")
-    path = Night(scratch, "spoilt").place.record
+    FakeRun(scratch, "sound").end("done")
+    path = FakeRun(scratch, "spoilt").store.record
     os.unlink(path)
     if record is None:
         os.mkfifo(path)
@@ -104,16 +104,16 @@ def test_a_damaged_record_costs_only_its_row(scratch, record, problem):
 
 
 def test_the_list_opens_no_journal(scratch):
-    night = Night(scratch, "app").end("done")
-    os.unlink(night.place.journal)
-    os.mkdir(night.place.journal)
+    night = FakeRun(scratch, "app").end("done")
+    os.unlink(night.store.journal)
+    os.mkdir(night.store.journal)
 
     assert (by_name()["~/app"]["state"], by_name()["~/app"]["problem"]) == ("done", None)
 
 
 @pytest.mark.parametrize("columns", [40, 80])
 def test_a_path_stays_text_and_the_table_fits_the_terminal(scratch, columns):
-    Night(scratch, "[red]한글\x1b]0;x\x07\udcff").wait(3000).keep_running()
+    FakeRun(scratch, "[red]한글\x1b]0;x\x07\udcff").wait(3000).keep_running()
 
     shown = scratch.tower("projects", env={"COLUMNS": str(columns)}).stdout
 
@@ -125,7 +125,7 @@ def test_a_path_stays_text_and_the_table_fits_the_terminal(scratch, columns):
 
 
 def test_the_counts_follow_a_handoff_that_changes(scratch):
-    night = Night(scratch, "app").end("done")
+    night = FakeRun(scratch, "app").end("done")
     by_name()
     assert by_name()["~/app"]["checklist"] == COUNTS
 

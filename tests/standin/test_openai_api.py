@@ -23,7 +23,7 @@ def test_the_real_codex_follows_the_script_and_records_its_quota(codex, scratch,
     assert "hello" not in second.news
     assert (scratch.project / "new/it's.txt").read_text() == "100% 'quoted'\n"
     assert '"text":"bye"' in stream
-    record = next(rollout.backwards(*codex.rollouts()))
+    record = next(rollout.records_backwards(*codex.rollouts()))
     assert record.figures == {"five_hour": Figure(62, reset), "seven_day": Figure(17.5, reset + 9)}
     assert record.pool is None
     assert record.context_tokens == 31_000
@@ -36,7 +36,7 @@ def test_the_real_codex_stops_at_a_refusal_and_names_its_reset(codex, limit, sec
 
     codex.headless("hello", status=1)
 
-    ending, usage, *_ = rollout.backwards(*codex.rollouts())
+    ending, usage, *_ = rollout.records_backwards(*codex.rollouts())
     assert len(api.requests) == 1
     assert 0 < limit_message.read(ending.refusal, ending.at).resets_at - reset <= 60
     expected_figures = {"five_hour": {"five_hour": Figure(100, reset)}, "premium": {}}

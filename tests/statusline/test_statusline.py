@@ -97,7 +97,7 @@ def test_with_nothing_usable_a_line_still_prints_and_readings_stay(session, scra
 def test_a_reset_given_as_iso_text_is_read(session, scratch):
     session.status((62, "2100-01-01T01:00:00.5+01:00"))
 
-    assert times.moment(stored(scratch)["resets_at"]) == 4_102_444_800.5
+    assert times.parse(stored(scratch)["resets_at"]) == 4_102_444_800.5
 
 
 def test_an_idle_session_neither_lowers_a_figure_nor_makes_it_look_newer(session, scratch):

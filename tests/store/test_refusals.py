@@ -26,9 +26,9 @@ def test_a_refusal_lasts_until_its_reset(clock):
     refusals.add(ACCOUNT, refusal, time.time())
 
     clock.tick(times.HOUR - 1)
-    assert refusals.of(ACCOUNT, time.time()) == [refusal]
+    assert refusals.for_account(ACCOUNT, time.time()) == [refusal]
     clock.tick(1)
-    assert refusals.of(ACCOUNT, time.time()) == []
+    assert refusals.for_account(ACCOUNT, time.time()) == []
 
 
 @pytest.mark.parametrize(("minutes_later", "held"), [(59, ("opus", "sonnet")), (61, ("sonnet",))])
@@ -38,7 +38,7 @@ def test_a_new_refusal_keeps_the_models_of_the_old_one_until_that_has_reset(cloc
 
     refusals.add(ACCOUNT, refusal_for_an_hour(ended=("sonnet",)), time.time())
 
-    (refusal,) = refusals.of(ACCOUNT, time.time())
+    (refusal,) = refusals.for_account(ACCOUNT, time.time())
     assert refusal.ended == held
 
 
@@ -49,4 +49,4 @@ def test_a_transcripts_refusal_is_recorded_only_in_its_first_ten_minutes(clock, 
 
     refusals.add_once(ACCOUNT, refusal, SessionState(), time.time())
 
-    assert len(refusals.of(ACCOUNT, time.time())) == recorded
+    assert len(refusals.for_account(ACCOUNT, time.time())) == recorded

@@ -12,11 +12,11 @@ MOST_FILES = 5000
 
 def remember(session_id):
     with sessions.editing(session_id, "", time.time()) as state:
-        state.context_level = 1
+        state.context_rank = 1
 
 
 def is_remembered(session_id):
-    return sessions.load(session_id).context_level == 1
+    return sessions.load(session_id).context_rank == 1
 
 
 def test_a_session_is_forgotten_after_a_week_of_silence():

@@ -33,13 +33,13 @@ def test_the_readings_open():
 def test_a_sessions_state_opens():
     session_state = sessions.load("one")
 
-    assert session_state.told["five_hour"].level == 2
-    assert session_state.context_level == 1
+    assert session_state.last_notices["five_hour"].level == 2
+    assert session_state.context_rank == 1
     assert session_state.usage.tokens == 700_000
 
 
 def test_the_refusals_open():
-    assert [refusal.model for refusal in refusals.of(CLAUDE, BEFORE_ANY_RESET)] == ["sonnet"]
+    assert [refusal.model for refusal in refusals.for_account(CLAUDE, BEFORE_ANY_RESET)] == ["sonnet"]
 
 
 def test_the_quota_history_opens():

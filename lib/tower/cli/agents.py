@@ -9,7 +9,7 @@ import click
 
 from tower.cli import terminal
 from tower.monitor import agents
-from tower.monitor.width import widened_in_a_pipe
+from tower.monitor.width import widen_in_a_pipe
 
 
 @click.command("agents")
@@ -27,5 +27,5 @@ def command(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(listing, indent=2))
     else:
-        console = widened_in_a_pipe(terminal.console())
+        console = widen_in_a_pipe(terminal.console())
         console.print(agents.draw(listing, time.time()), "", listing["summary"], sep="\n")

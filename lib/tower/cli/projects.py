@@ -9,7 +9,7 @@ import click
 
 from tower.cli import terminal
 from tower.monitor import projects
-from tower.monitor.width import widened_in_a_pipe
+from tower.monitor.width import widen_in_a_pipe
 
 
 @click.command("projects")
@@ -27,7 +27,7 @@ def command(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(listed, indent=2))
     elif listed["projects"]:
-        console = widened_in_a_pipe(terminal.console())
+        console = widen_in_a_pipe(terminal.console())
         console.print(projects.draw(listed, time.time(), console.width))
     else:
         click.echo('No loop has run yet. Start one in a project with: tower loop "TASK"')

@@ -46,7 +46,7 @@ def command(subagent: bool, as_text: bool) -> None:
     if not config.user_rules_enabled:
         _print("Rules are off. To turn them on, run `tower config set rules.enabled true`.")
     elif gathered.files:
-        total = sum(text.units(file.text) for file in delivered)
+        total = sum(text.utf16_length(file.text) for file in delivered)
         parts = text.plural(len(delivery.parts), "part")
         _print(f"\nThe model gets {total:,} characters, in {parts}. The limit is {rules.TOTAL_LIMIT:,}.")
     else:
@@ -56,7 +56,7 @@ def command(subagent: bool, as_text: bool) -> None:
 
 
 def _print_files(
-    delivered: list[rules.RuleFile], named: list[rules.RuleFile], skipped: list[rules.Skipped]
+    delivered: list[rules.RuleFile], named: list[rules.RuleFile], skipped: list[rules.SkippedFile]
 ) -> None:
     rows = [_RuleRow("delivered", file.name, _size(file)) for file in delivered]
     for file in named:
@@ -69,7 +69,7 @@ def _print_files(
 
 def _size(file: rules.RuleFile) -> str:
     """Return the file's size in words. One over the limit may have been read only in part."""
-    length = text.units(file.text)
+    length = text.utf16_length(file.text)
     if length > rules.TOTAL_LIMIT:
         return f"{os.path.getsize(file.path):,} bytes"
     return f"{length:,} characters"

@@ -71,9 +71,8 @@ def _uninstall(chosen: list[Target], *, dry_run: bool, show_backups: bool) -> It
         plan = plans.uninstall(target)
         backup = None
         if not dry_run:
-            backup = writing.uninstall(
-                plan
-            )  # Even with nothing to change, there may be a receipt to discard.
+            # Even with nothing to change, there may be a receipt to discard.
+            backup = writing.uninstall(plan)
         if plan.change is FileChange.NONE:
             continue
         found_tower = True

@@ -94,9 +94,9 @@ def _print_table(provider: str | None, watch: bool) -> None:
     # These import rich, which is slow to load and which --json and --check do not need.
     from tower.cli import terminal
     from tower.monitor.usage import table
-    from tower.monitor.width import widened_in_a_pipe
+    from tower.monitor.width import widen_in_a_pipe
 
-    console = widened_in_a_pipe(terminal.console())
+    console = widen_in_a_pipe(terminal.console())
     if watch:
         with suppress(KeyboardInterrupt):
             table.watch(console, provider)

@@ -104,7 +104,7 @@ class TranscriptTail(NamedTuple):
 
     usage: ContextUsage | None = None
     is_current: bool = True  # The reply that led to this hook was already in the transcript.
-    stalled_at: int | None = None  # The transcript's size, if the wait for that reply timed out.
+    size_when_stalled: int | None = None  # The transcript's size, if the wait for that reply timed out.
     figures: dict[str, Figure] | None = None  # Only Codex writes quota figures there.
 
 
@@ -116,7 +116,7 @@ class CompactionPoint(NamedTuple):
     read_to: int = 0
 
 
-class Past(NamedTuple):
+class PastEntry(NamedTuple):
     """Something that the user typed earlier in the session, or the text of an earlier tool call."""
 
     text: str
@@ -139,7 +139,7 @@ class HookClient(Protocol):
         """Return a hook's input in Tower's terms."""
 
     def read_tail(
-        self, call: HookCall, stalled_at: int | None, brings_notice: Callable[[ContextUsage], bool]
+        self, call: HookCall, size_when_stalled: int | None, brings_notice: Callable[[ContextUsage], bool]
     ) -> TranscriptTail:
         """Read the end of the session's transcript, waiting briefly for the latest reply if that matters.
 
@@ -155,7 +155,7 @@ class HookClient(Protocol):
     def own_rules(self, project: str, folder: str) -> list[str]:
         """Return the paths of the rule files that the client gives the model by itself."""
 
-    def read_past(self, call: HookCall, mentioning: str) -> Iterator[Past]:
+    def read_past(self, call: HookCall, mentioning: str) -> Iterator[PastEntry]:
         """Yield what the user typed, and the tool calls that hold the text `mentioning`, oldest first."""
 
     def offer_search(self, folder: str, *, under_loop: bool) -> bool:

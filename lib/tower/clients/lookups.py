@@ -110,7 +110,7 @@ class Lookups:
 
         result = self.last(question)
         try:
-            paths.private(os.path.dirname(question.cache_path))
+            paths.make_private_dir(os.path.dirname(question.cache_path))
             with FileLock(question.cache_path + ".lock", timeout=_LOCK_TIMEOUT):
                 result = self.last(question)  # Another Tower process may have asked in the meantime.
                 if result.is_due(question.max_age):
@@ -141,7 +141,7 @@ def _load(cache_path: str) -> LookupResult:
     saved = cache.load(cache_path)
     return LookupResult(
         answer=get_object(saved, "answer"),
-        asked_at=times.moment(saved.get("asked_at")) or 0,
+        asked_at=times.parse(saved.get("asked_at")) or 0,
         failure=get_str(saved, "failure") or None,
         final=saved.get("final") is True,
     )

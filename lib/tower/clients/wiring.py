@@ -153,14 +153,14 @@ def _quote_for_any_python(folder: str) -> str:
     return shlex.quote(folder)
 
 
-def hook_groups(hooks: tuple[HookSpec, ...], site: Installation) -> Json:
+def hook_groups(hooks: tuple[HookSpec, ...], installation: Installation) -> Json:
     """Return the value of `hooks` for either client's settings: a list of one group for each event."""
     group_by_event: Json = {}
     for hook in hooks:
         if hook.event not in group_by_event:
             group_by_event[hook.event] = _empty_group(hook.matcher)
         # Python exits with status 2 if the script is missing, and the client takes 2 to mean "block".
-        command = f"{site.run(hook.script, hook.arguments)} || true"
+        command = f"{installation.run(hook.script, hook.arguments)} || true"
         entry = {"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_SECONDS}
         group_by_event[hook.event][HOOKS_KEY].append(entry)
     return {event: [group] for event, group in group_by_event.items()}
@@ -172,7 +172,7 @@ def _empty_group(matcher: str | None) -> Json:
     return {HOOKS_KEY: []}
 
 
-def statusline_command(site: Installation, theirs: str | None = None) -> str:
+def statusline_command(installation: Installation, theirs: str | None = None) -> str:
     """Return the command for Tower's statusline, or a wrapper around the user's own command, `theirs`.
 
     The wrapper records its input and passes it to `theirs`. If Tower is deleted, `cat` passes it instead.
@@ -181,8 +181,8 @@ def statusline_command(site: Installation, theirs: str | None = None) -> str:
     wrapper has been entered a second time. Tower then prints its own line, and `theirs` is not run again.
     """
     if theirs is None:
-        return f"{site.run(STATUSLINE)} || true"
-    recorder = f"{ENTERED_AGAIN}=${_entered_variable(theirs)} {site.run(STATUSLINE, '--pass')}"
+        return f"{installation.run(STATUSLINE)} || true"
+    recorder = f"{ENTERED_AGAIN}=${_entered_variable(theirs)} {installation.run(STATUSLINE, '--pass')}"
     guarded_theirs = shlex.quote(_cycle_guard(theirs)) + shlex.quote(theirs)
     return f"{{ {recorder} 2>/dev/null || cat; }} | eval {guarded_theirs}"
 
@@ -360,7 +360,7 @@ def hook_table_problem(settings: Json) -> str | None:
     return None
 
 
-def add_hooks(settings: Json, hooks: tuple[HookSpec, ...], site: Installation) -> Json:
+def add_hooks(settings: Json, hooks: tuple[HookSpec, ...], installation: Installation) -> Json:
     """Return the settings with `hooks` in place of any hooks of Tower's that they had.
 
     A new group goes last. A group that is already there keeps its position, because Codex trusts a hook by
@@ -368,7 +368,7 @@ def add_hooks(settings: Json, hooks: tuple[HookSpec, ...], site: Installation) -
     """
     old_table = get_object(settings, HOOKS_KEY)
     new_table = _table_without_tower(old_table, events_to_keep=set())
-    for event, towers_groups in hook_groups(hooks, site).items():
+    for event, towers_groups in hook_groups(hooks, installation).items():
         other_groups = new_table.get(event, [])
         position = _position_of_towers_group(old_table.get(event, []))
         if position is None:

@@ -7,9 +7,10 @@ figure nor the highest is always right. Two rules decide instead:
 - A figure is as old as the request that brought it. The quota headers come at the start of a reply, and the
   reply may take minutes.
 
-A statusline's report goes through four steps. `dated` estimates when its request began. `news` picks out the
-figures that are new. `accept` merges those into the stored readings. `remember` gives the report to compare
-the session's next one with. Figures from any other source are fresh, and go straight to `accept`.
+A statusline's report goes through four steps. `with_request_time` estimates when its request began.
+`new_figures` picks out the figures that are new. `accept` merges those into the stored readings. `remember`
+gives the report to compare the session's next one with. Figures from any other source are fresh, and go
+straight to `accept`.
 """
 
 from __future__ import annotations
@@ -31,7 +32,9 @@ class StatuslineReport(NamedTuple):
     asked_at: float = 0  # The request that brought the figures began no earlier than this.
 
 
-def dated(before: StatuslineReport | None, report: StatuslineReport, now: float) -> StatuslineReport:
+def with_request_time(
+    before: StatuslineReport | None, report: StatuslineReport, now: float
+) -> StatuslineReport:
     """Return `report` with the best estimate of when the request that brought its figures began.
 
     That request took at most the API time that has been added since the session's report `before`.
@@ -46,7 +49,7 @@ def dated(before: StatuslineReport | None, report: StatuslineReport, now: float)
     return report._replace(asked_at=min(earliest_start, now))
 
 
-def news(
+def new_figures(
     stored: dict[str, Reading], before: StatuslineReport | None, report: StatuslineReport, now: float
 ) -> dict[str, Figure]:
     """Return the figures in `report` that are new, given the same session's report `before`."""

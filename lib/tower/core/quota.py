@@ -151,7 +151,7 @@ def figure(percent: object, resets_at: object) -> Figure | None:
     used = as_number(percent)
     if used is None or not 0 <= used <= _HIGHEST_PLAUSIBLE_PERCENT:
         return None
-    return Figure(percent=min(FULL, round(float(used), 2)), resets_at=times.moment(resets_at))
+    return Figure(percent=min(FULL, round(float(used), 2)), resets_at=times.parse(resets_at))
 
 
 def percent_text(percent: float) -> str:
@@ -176,7 +176,7 @@ def for_model(readings: dict[str, Reading], model: str | None) -> dict[str, Read
     return {window: reading for window, reading in readings.items() if counts_for(window, model)}
 
 
-def standing(refusals: list[Refusal], readings: dict[str, Reading]) -> list[Refusal]:
+def refusals_in_force(refusals: list[Refusal], readings: dict[str, Reading]) -> list[Refusal]:
     """Return the refusals that no later reading disproves. Vendors sometimes reset a window early."""
     return [refusal for refusal in refusals if not _disproves(readings.get(refusal.window), refusal)]
 

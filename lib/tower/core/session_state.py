@@ -55,11 +55,11 @@ class SessionState:
         self.read_to = 0  # So many bytes of the transcript have been searched for signs of the point.
 
         # The transcript's size when the last wait for a reply timed out.
-        self.stalled_at: int | None = None
+        self.size_when_stalled: int | None = None
 
         # What the model has been told.
-        self.told: dict[str, LastNotice] = {}  # By quota window.
-        self.context_level = 0  # The rank of the highest `notices.ContextLevel` announced in this climb.
+        self.last_notices: dict[str, LastNotice] = {}  # By quota window.
+        self.context_rank = 0  # The rank of the highest `notices.ContextLevel` announced in this climb.
         self.rules_owed = False  # A compaction ended, and no SessionStart hook delivered the rules.
 
         # The checksum of the last tool call with its result, and how many times in a row it has come.
@@ -80,7 +80,7 @@ class SessionState:
     def replace_with(self, other: SessionState) -> None:
         """Give every field the value that it has in `other`."""
         vars(self).update(vars(other))
-        self.told = dict(other.told)
+        self.last_notices = dict(other.last_notices)
         self.claims = list(other.claims)
 
     def claim(self, event_key: str, now: float, job: str = "hook") -> bool:
@@ -102,7 +102,7 @@ class SessionState:
     def record_compaction(self, now: float) -> None:
         """Start a new climb. The time is kept because the transcript shows the old count for a while yet."""
         self.compacted_at = now
-        self.context_level = 0
+        self.context_rank = 0
         self.repeats = 0
         if self.loop:  # The summary may have dropped a request to end, so that has to be made again.
-            self.told = {}
+            self.last_notices = {}

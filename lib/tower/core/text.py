@@ -18,7 +18,7 @@ _GAP = " [...] "
 _WHITESPACE_ALLOWANCE = 20  # `one_line` looks at this many times its limit, since whitespace collapses.
 
 
-def units(text: str) -> int:
+def utf16_length(text: str) -> int:
     """Return the length in UTF-16 units, which is how the clients count."""
     return len(text.encode("utf-16-le", "surrogatepass")) // _BYTES_PER_UNIT
 
@@ -29,7 +29,7 @@ def head(text: str, limit: int) -> str:
     return encoded[: limit * _BYTES_PER_UNIT].decode("utf-16-le", "ignore")
 
 
-def ends(text: str, limit: int) -> str:
+def shorten(text: str, limit: int) -> str:
     """Return `text` within `limit` characters. If it is longer, its middle is left out."""
     if len(text) <= limit:
         return text
@@ -46,9 +46,9 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     """Return `text` as one printable line of at most `limit` characters."""
-    bounded = ends(text, limit * _WHITESPACE_ALLOWANCE)
+    bounded = shorten(text, limit * _WHITESPACE_ALLOWANCE)
     words = printable(bounded).split()
-    return ends(" ".join(words), limit)
+    return shorten(" ".join(words), limit)
 
 
 def checksum(text: str) -> str:

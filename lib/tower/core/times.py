@@ -13,7 +13,7 @@ DAY = 24 * HOUR
 _LATEST_PLAUSIBLE = 10**10  # The year 2286. A larger number is in milliseconds, or is not a time.
 
 
-def moment(value: object) -> float | None:
+def parse(value: object) -> float | None:
     """Return epoch seconds from a number or from ISO 8601 text, or None if `value` is not a time.
 
     Text with no offset is taken as UTC.

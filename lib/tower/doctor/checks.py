@@ -15,7 +15,7 @@ def run(folder: str, *, with_live_session: bool) -> Iterator[Finding]:
     """Yield the findings about a client that is started in `folder`."""
     project = root.find(folder)
     client = claude_checks.check_client()
-    files = settings.found(folder)
+    files = settings.load_files(folder)
     if client.version:
         files = [claude_checks.add_clients_complaints(file) for file in files]
     in_force = SettingsInForce(files)

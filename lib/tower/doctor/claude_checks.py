@@ -94,10 +94,12 @@ def add_clients_complaints(file: SettingsFile) -> SettingsFile:
         try:
             complaints = validity.complaints(file.settings, client.environment, client.project)
         except TowerError as error:
-            return file._replace(slips=(f"Claude Code could not be asked to check this file: {error}",))
+            return file._replace(
+                skipped_entries=(f"Claude Code could not be asked to check this file: {error}",)
+            )
     return file._replace(
         faults=tuple(complaint.text for complaint in complaints if complaint.fatal),
-        slips=tuple(complaint.text for complaint in complaints if not complaint.fatal),
+        skipped_entries=tuple(complaint.text for complaint in complaints if not complaint.fatal),
     )
 
 
@@ -110,13 +112,13 @@ def check_settings_files(files: list[SettingsFile]) -> Iterator[Finding]:
             yield failure("settings", message, fix=edit_command(file.path))
             continue
         yield ok("settings", f"Claude Code loads {short_path(file.path)}.")
-        for skipped_entry in file.slips:
+        for skipped_entry in file.skipped_entries:
             yield note("settings", text.one_line(skipped_entry, _LONGEST_SKIPPED_ENTRY))
 
 
 def check_hooks(in_force: SettingsInForce) -> Iterator[Finding]:
-    if silencer := in_force.silencer():
-        path, setting = silencer
+    if hooks_disabled_by := in_force.hooks_disabled_by():
+        path, setting = hooks_disabled_by
         message = f"Tower's hooks are disabled by {setting} in {short_path(path)}."
         yield failure("hooks", message, fix=edit_command(path, f"remove {setting}"))
     yield from hook_checks.check_wiring("hooks", wiring.CLAUDE_HOOKS, in_force.hooks(), _reinstall_command)

@@ -83,7 +83,7 @@ def _point_in_answer(answer: Json, in_force: SettingsInForce) -> int | None:
     if compaction.waits_for_refusal(model) and not has_chosen_window:
         return None
     # In these two cases the threshold that the client states is known to mislead.
-    if upcoming_window or compaction.SHARE_VARIABLE in in_force.environment:
+    if upcoming_window or compaction.PERCENT_VARIABLE in in_force.environment:
         return compaction.point_of_window(window, in_force.environment)
     return get_count(answer, "autoCompactThreshold") or None
 

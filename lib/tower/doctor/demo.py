@@ -141,8 +141,8 @@ def can_use_real_client() -> bool:
     """
     if not shutil.which(home.NAME):
         return False
-    outside_any_project = in_force.SettingsInForce(settings.found(os.sep))
-    return claude_home.obstacle(outside_any_project) is None
+    outside_any_project = in_force.SettingsInForce(settings.load_files(os.sep))
+    return claude_home.why_unsafe(outside_any_project) is None
 
 
 @contextmanager
@@ -162,7 +162,7 @@ def set_up(*, use_real_client: bool, narrate: Callable[[str], None]) -> Iterator
                 programs = scratch / "bin"
                 _install_fake_client(programs)
                 environment["PATH"] = f"{programs}{os.pathsep}{environment.get('PATH', os.defpath)}"
-            with claude_home.within(environment):
+            with claude_home.replace_environment(environment):
                 has_repository = _try_to_make_repository(project)
                 flags = {
                     "check": _CHECK_COMMAND,

@@ -97,8 +97,10 @@ def check_live_session(in_force: SettingsInForce, client_version: str) -> list[F
             except TowerError as error:
                 return [failure("live", str(error), fix=error.hint or "")]
 
-            with claude_home.within(environment):
-                with terminal.started([*claude_home.ARGV, _FIRST_PROMPT], environment, project) as client:
+            with claude_home.replace_environment(environment):
+                with terminal.run_in_terminal(
+                    [*claude_home.ARGV, _FIRST_PROMPT], environment, project
+                ) as client:
                     finished = _drive_client(client, api, request_count=len(script))
                 if finished:
                     return [*_check_requests(api), *_hook_faults()]

@@ -30,7 +30,7 @@ _NO_LEVEL = notices.context_rank("none")
 class NoticeFacts(NamedTuple):
     """All that `decide` needs from files. None stands for what is unknown, or could not be read."""
 
-    stalled_at: int | None
+    size_when_stalled: int | None
     readings: dict[str, Reading] | None  # Of the windows that count for this session's model.
     usage: ContextUsage | None
     point: CompactionPoint | None
@@ -46,9 +46,9 @@ def read_tail(hook: Hook) -> TranscriptTail:
         state = sessions.load(hook.call.session_id, hook.call.subagent_id)
 
         def brings_notice(usage: ContextUsage) -> bool:
-            return _find_context_rank(hook, usage, state) > state.context_level
+            return _find_context_rank(hook, usage, state) > state.context_rank
 
-        return hook.client.read_tail(hook.call, state.stalled_at, brings_notice)
+        return hook.client.read_tail(hook.call, state.size_when_stalled, brings_notice)
     return TranscriptTail()
 
 
@@ -69,13 +69,13 @@ def read_facts(hook: Hook, tail: TranscriptTail, state: SessionState) -> NoticeF
 
         with hook.boundary.around("rules"):
             owed_rules = session_start.read_rules(hook).files
-    return NoticeFacts(tail.stalled_at, readings, usage, point, owed_rules)
+    return NoticeFacts(tail.size_when_stalled, readings, usage, point, owed_rules)
 
 
 def is_context_urgent(hook: Hook) -> bool:
     """Return whether the context has reached any level, whether or not the model has been told yet."""
     state = sessions.load(hook.call.session_id, hook.call.subagent_id)
-    if state.context_level > _NO_LEVEL:
+    if state.context_rank > _NO_LEVEL:
         return True
     usage = _pick_usage(hook, read_tail(hook), state)
     return usage is not None and _find_context_rank(hook, usage, state) > _NO_LEVEL
@@ -180,7 +180,7 @@ def _begin_event(hook: Hook, facts: NoticeFacts, stored: SessionState) -> Sessio
         state.claim(f"prompt:{hook.call.turn_id}:{text.checksum(hook.call.prompt)}", hook.now)
         state.repeats = 0
     else:
-        state.stalled_at = facts.stalled_at
+        state.size_when_stalled = facts.size_when_stalled
     return state
 
 
@@ -191,10 +191,10 @@ def _decide_quota(
         return None, before
     with_prompt = hook.event == "UserPromptSubmit"
     state = before.copy()
-    notice, state.told = notices.decide_quota_notice(
+    notice, state.last_notices = notices.decide_quota_notice(
         hook.client.TITLE,
         facts.readings,
-        before.told,
+        before.last_notices,
         _make_policy(hook),
         hook.now,
         with_prompt=with_prompt,
@@ -218,10 +218,10 @@ def _decide_context(
     state = before.copy()
     state.seen_point = facts.point.seen_point
     state.read_to = facts.point.read_to
-    notice, state.context_level = notices.decide_context_notice(
+    notice, state.context_rank = notices.decide_context_notice(
         facts.usage.tokens,
         facts.point.tokens,
-        before.context_level,
+        before.context_rank,
         _make_policy(hook),
         was_asked_to_end=was_asked_to_end,
     )
@@ -246,11 +246,13 @@ def _decide_repeats(hook: Hook, before: SessionState) -> tuple[bool, SessionStat
 
 
 def _has_context_asked_to_end(state: SessionState) -> bool:
-    return state.context_level == notices.context_rank(notices.CONTEXT_LEVELS[-1])
+    return state.context_rank == notices.context_rank(notices.CONTEXT_LEVELS[-1])
 
 
 def _has_quota_asked_to_end(state: SessionState) -> bool:
-    return any(last.level == notices.quota_rank(notices.QUOTA_LEVELS[-1]) for last in state.told.values())
+    return any(
+        last.level == notices.quota_rank(notices.QUOTA_LEVELS[-1]) for last in state.last_notices.values()
+    )
 
 
 def _make_policy(hook: Hook) -> Policy:

@@ -61,8 +61,8 @@ def run(event: HookEvent) -> None:
         warnings.append(f"[tower] Fault: {boundary.unlogged}. `tower doctor` says more.")
     answer = answer._replace(to_user=(*answer.to_user, *warnings))
     with boundary.around("output"):
-        stdio.give(hook_protocol.format_answer(client_event, answer).encode("utf-8", "replace"))
-    stdio.leave()
+        stdio.write_output(hook_protocol.format_answer(client_event, answer).encode("utf-8", "replace"))
+    stdio.exit_now()
 
 
 # Parse.
@@ -80,7 +80,7 @@ def _load_client(is_codex: bool) -> HookClient:
 
 def _parse(event: HookEvent, client: HookClient, boundary: faults.Boundary) -> Hook:
     """Return the hook that standard input, the arguments and the environment describe."""
-    call = client.parse_call(parse_object(stdio.checked(stdio.take())))
+    call = client.parse_call(parse_object(stdio.checked(stdio.read_input())))
     boundary.session = call.session_id
     arguments = [argument for argument in sys.argv[1:] if argument != _CODEX_FLAG]
     project = root.find(call.folder)

@@ -99,7 +99,7 @@ def add_owed_rules(lines: list[str], files: list[rules.RuleFile]) -> list[str]:
 
 def _room_after(said: str) -> int:
     """Return how many units are left in an output after this text and a line break."""
-    return OUTPUT_LIMIT - text.units(said) - len("\n")
+    return OUTPUT_LIMIT - text.utf16_length(said) - len("\n")
 
 
 def _pick_part(files: list[rules.RuleFile], part: str | None, room: int) -> str:
@@ -145,7 +145,7 @@ def _recall_notes_and_prompts(hook: Hook) -> list[str]:
 
     Both come from one pass over the transcript, which can be very long.
     """
-    quotes = user_quotes.Record()
+    quotes = user_quotes.PromptRecord()
     other_notes = _list_notes(hook.project)
     saved_notes: list[str] = []
     for past in hook.client.read_past(hook.call, mentioning=folder.NOTES):

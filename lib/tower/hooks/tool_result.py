@@ -13,14 +13,14 @@ from tower.clients.hook_protocol import HookAnswer
 from tower.hooks.invocation import Hook
 
 
-def read_output(hook: Hook) -> tool_output.Output | None:
+def read_output(hook: Hook) -> tool_output.ToolOutput | None:
     """Return the text of the tool's result, or None for a kind of result that is never evicted."""
     if not hook.call.tools:
         return None
-    return tool_output.of(hook.call.tools[0])
+    return tool_output.extract(hook.call.tools[0])
 
 
-def should_evict(hook: Hook, output: tool_output.Output) -> bool:
+def should_evict(hook: Hook, output: tool_output.ToolOutput) -> bool:
     has_place_to_save = os.path.isabs(hook.call.transcript)  # Results are saved beside the transcript.
     if not hook.config.eviction_enabled or not has_place_to_save or not _is_too_long(hook, output):
         return False
@@ -29,7 +29,7 @@ def should_evict(hook: Hook, output: tool_output.Output) -> bool:
     return not eviction.asks_to_read(output.command or "")
 
 
-def _is_too_long(hook: Hook, output: tool_output.Output) -> bool:
+def _is_too_long(hook: Hook, output: tool_output.ToolOutput) -> bool:
     """Return whether the output is over the shell's limit, or over the lower one for an urgent context."""
     size = os.path.getsize(output.saved_in) if output.saved_in else len(output.text)
     is_from_shell = output.command is not None
@@ -42,7 +42,7 @@ def _is_too_long(hook: Hook, output: tool_output.Output) -> bool:
     return notices.is_context_urgent(hook)
 
 
-def save(hook: Hook, output: tool_output.Output) -> str:
+def save(hook: Hook, output: tool_output.ToolOutput) -> str:
     """Return the path of a file that holds the whole output. The client may have saved one already."""
     from tower.memory import eviction
 
@@ -51,7 +51,7 @@ def save(hook: Hook, output: tool_output.Output) -> str:
     return eviction.save(output.text, home.tool_results(hook.call.transcript))
 
 
-def answer_with_preview(output: tool_output.Output, path: str) -> HookAnswer:
+def answer_with_preview(output: tool_output.ToolOutput, path: str) -> HookAnswer:
     from tower.memory import eviction
 
     return HookAnswer(tool_result=output.replaced(eviction.preview(path)))

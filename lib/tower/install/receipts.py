@@ -88,7 +88,7 @@ def _installs_folder() -> Path:
 
 
 def _make_folder_for(settings_path: str) -> Path:
-    return Path(paths.private(str(folder_for(settings_path))))
+    return Path(paths.make_private_dir(str(folder_for(settings_path))))
 
 
 def _load(file: Path) -> Receipt | None:

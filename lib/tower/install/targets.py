@@ -70,7 +70,7 @@ def project(folder: str, compact_at: int | None = None) -> Target:
     weaker_paths = (claude_home.shared_settings(folder), claude_home.user_settings())
     weaker_layers = tuple(
         file.settings
-        for file in claude_settings.found(folder)
+        for file in claude_settings.load_files(folder)
         if file.path in weaker_paths and not file.faults
     )
     entries = ClaudeEntries(weaker_layers, compact_at)

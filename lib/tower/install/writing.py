@@ -25,7 +25,7 @@ _ROOT_UID = 0
 @contextmanager
 def locked() -> Iterator[None]:
     """Keep other installs and uninstalls out. Both make a plan and carry it out inside this block."""
-    lock = FileLock(os.path.join(paths.private(paths.data_dir()), _LOCK_NAME))
+    lock = FileLock(os.path.join(paths.make_private_dir(paths.data_dir()), _LOCK_NAME))
     try:
         lock.acquire(_LOCK_TIMEOUT_SECONDS)
     except Timeout as error:

@@ -37,7 +37,7 @@ class DecisionLog:
 
     def _store_kept(self, decisions: str) -> None:
         if decisions != self._read_kept():
-            paths.private(self._store.handoffs)
+            paths.make_private_dir(self._store.handoffs)
             files.replace(self._store.decisions, decisions.encode("utf-8", "replace"))
 
     def _read_kept(self) -> str:

@@ -65,7 +65,7 @@ def longest_hold(standing: AgentStanding, levels: Levels, margin: float) -> Hold
         if levels.should_pause(window, reading.percent):
             why = f"{title}'s {quota.label(window)} window is at {quota.percent_text(reading.percent)}"
             holds.append(Hold(quota.ends_at(window, reading) + margin, why))
-    for refusal in quota.standing(standing.refusals, standing.readings):
+    for refusal in quota.refusals_in_force(standing.refusals, standing.readings):
         why = f"{title} was refused at its {limit_name(refusal.limit, refusal.model)} limit"
         holds.append(Hold(refusal.resets_at + margin, why))
     return max([*holds, *standing.budget_holds])

@@ -182,7 +182,8 @@ class AgentLimits:
         if account is None:
             return []
         model = self._model(agent, account)
-        stored = refusals.of(account, now - times.DAY)  # One that has just ended still has its margin.
+        # One that has just ended still has its margin.
+        stored = refusals.for_account(account, now - times.DAY)
         return [refusal for refusal in stored if refusal.binds(agent.model) or refusal.names(model)]
 
     def _account_of_session(self, agent: Agent) -> Account | None:

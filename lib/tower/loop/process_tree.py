@@ -89,7 +89,7 @@ class ProcessTree:
     def save(self) -> None:
         processes = [{"pid": process.pid, "started": process.create_time()} for process in self._known]
         record = {"version": VERSION, "mark": self._mark, "processes": processes}
-        files.replace(self._path, json.dumps(record).encode(), durable=False, aside=self._path + ".tmp")
+        files.replace(self._path, json.dumps(record).encode(), durable=False, temporary=self._path + ".tmp")
 
     def end(self) -> int:
         """Ask every process to end, kill those that do not, and return how many there were."""

@@ -116,5 +116,5 @@ def _handoff_paragraph(run: Run, handoff: str, key: str) -> str:
 def _quote(introduction: str, tag: str, content: str, key: str) -> str:
     if len(content) > _LONGEST_QUOTED_FILE:
         introduction += " Its middle is left out here; the file has all of it."
-    shown = text.ends(content.strip(), _LONGEST_QUOTED_FILE)
+    shown = text.shorten(content.strip(), _LONGEST_QUOTED_FILE)
     return f"{introduction}\n<{tag}-{key}>\n{shown}\n</{tag}-{key}>"

@@ -168,8 +168,8 @@ def check_for_later(request: LoopRequest, record: Run, host: Host) -> list[str]:
 @contextmanager
 def _holding_the_lock(store: RunStore) -> Iterator[None]:
     """Be the run's only loop. The kernel releases the lock however the loop ends."""
-    paths.private(paths.data_dir())
-    paths.private(store.path)
+    paths.make_private_dir(paths.data_dir())
+    paths.make_private_dir(store.path)
     try:
         lock = filelock.FileLock(store.lock, mode=0o600).acquire(timeout=_LOCK_TIMEOUT)
     except filelock.Timeout:

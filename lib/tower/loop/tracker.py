@@ -170,7 +170,7 @@ class SessionTracker:
             case events.Billed(source) if not self._levels.may_bill:
                 self.cut(SessionEnd(Ending.BILLED, source))
             case events.Said(words):
-                self.last_words = text.ends(words, _LONGEST_LAST_WORDS)
+                self.last_words = text.shorten(words, _LONGEST_LAST_WORDS)
             case events.Denied() if len(self.denials) < _MOST_DENIALS:
                 self.denials.setdefault(denials.key(event), event)
             case events.Finished():

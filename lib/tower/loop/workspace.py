@@ -31,7 +31,9 @@ class Workspace:
         self.root = git.folder
         self.repository = Repository(self.root, git)
         self.protection = Protection(git, options.protect, store.protection)
-        self.committer = Committer(self.repository, paths.private(store.path)) if options.commit else None
+        self.committer = (
+            Committer(self.repository, paths.make_private_dir(store.path)) if options.commit else None
+        )
         self._options = options
         self._store = store
         self._log = log

@@ -65,7 +65,7 @@ def save(output: str, folder: str) -> str:
     The name comes from the content, so that a hook which is wired twice gives the same answer both times.
     """
     raw = output.encode("utf-8", "replace")
-    path = os.path.join(paths.private(folder), f"tower-{text.checksum(output)}-{len(raw)}.txt")
+    path = os.path.join(paths.make_private_dir(folder), f"tower-{text.checksum(output)}-{len(raw)}.txt")
     files.replace(path, raw, durable=False)
     return path
 
@@ -84,7 +84,7 @@ def preview(path: str) -> str:
         f"{path}\n--- start ---\n{_plain_text(head)}\n"
     )
     closing = f"--- end ---\n{_plain_text(tail)}"
-    room = LONGEST_PREVIEW - text.units(opening + closing) - _ERROR_LABEL_ROOM
+    room = LONGEST_PREVIEW - text.utf16_length(opening + closing) - _ERROR_LABEL_ROOM
     return opening + errors.section(room) + closing
 
 
@@ -131,7 +131,7 @@ class _ErrorLines:
         if self.is_complete and not self._by_shape:
             return ""
         lines = list(self._by_shape.values())
-        while lines and text.units("\n".join(lines)) > room:
+        while lines and text.utf16_length("\n".join(lines)) > room:
             del lines[len(lines) // 2]
         shows_all = self.is_complete and len(lines) == len(self._by_shape)
         label = "error lines in between" if shows_all else "not all of the error lines in between"

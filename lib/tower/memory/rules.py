@@ -51,7 +51,7 @@ class RuleFile(NamedTuple):
     text: str
 
 
-class Skipped(NamedTuple):
+class SkippedFile(NamedTuple):
     """A rule file that the model does not get."""
 
     name: str
@@ -61,7 +61,7 @@ class Skipped(NamedTuple):
 
 class Rules(NamedTuple):
     files: list[RuleFile]
-    skipped: list[Skipped]
+    skipped: list[SkippedFile]
 
 
 class Delivery(NamedTuple):
@@ -89,26 +89,26 @@ def gather(project: str, loaded: list[str], config: Config, *, subagent: bool = 
     in_project = [path for path in loaded if _display_name(path, project) != path]
     links_out = [path for path in dict.fromkeys(project_paths + in_project) if links.leaves(path, project)]
     for path in links_out:
-        rules.skipped.append(Skipped(_display_name(path, project), _LEAVES_PROJECT, alarming=True))
+        rules.skipped.append(SkippedFile(_display_name(path, project), _LEAVES_PROJECT, alarming=True))
 
     # For each text that the model has already, the reason to skip a file that repeats it.
     duplicate_reasons = _texts_loaded_by_client([path for path in loaded if path not in links_out], project)
     for path in user_paths + [path for path in project_paths if path not in links_out]:
         name = _display_name(path, project)
         file = _read(path, name)
-        if isinstance(file, Skipped):
+        if isinstance(file, SkippedFile):
             rules.skipped.append(file)
         elif file.text in duplicate_reasons:
-            rules.skipped.append(Skipped(name, duplicate_reasons[file.text]))
+            rules.skipped.append(SkippedFile(name, duplicate_reasons[file.text]))
         elif path not in user_paths and _links_to_private_file(name, project):
-            rules.skipped.append(Skipped(name, "a link to a file that git does not track", alarming=True))
+            rules.skipped.append(SkippedFile(name, "a link to a file that git does not track", alarming=True))
         else:
             rules.files.append(file)
             duplicate_reasons[file.text] = f"the same as {name}"
     return Rules(rules.files, _with_few_alarms(rules.skipped))
 
 
-def _with_few_alarms(skipped: list[Skipped]) -> list[Skipped]:
+def _with_few_alarms(skipped: list[SkippedFile]) -> list[SkippedFile]:
     """Return the list with only its first few alarms. `tower rules` still shows every entry."""
     alarms = [file for file in skipped if file.alarming][:_MOST_ALARMS]
     return [file._replace(alarming=file in alarms) for file in skipped]
@@ -183,17 +183,17 @@ def _git_lists(work_tree: str, arguments: list[str]) -> bool:
     return bool(listing.stdout)
 
 
-def _read(path: str, name: str) -> RuleFile | Skipped:
+def _read(path: str, name: str) -> RuleFile | SkippedFile:
     if os.path.isdir(path):
-        return Skipped(name, "a folder")
+        return SkippedFile(name, "a folder")
     try:
         content = files.read_text(path, _READ_LIMIT_BYTES)
     except OSError as error:
-        return Skipped(name, f"cannot be read: {error.strerror}", alarming=True)
+        return SkippedFile(name, f"cannot be read: {error.strerror}", alarming=True)
     if content is None:
-        return Skipped(name, "a link to nothing", alarming=True)
+        return SkippedFile(name, "a link to nothing", alarming=True)
     if not content.strip():
-        return Skipped(name, "empty")
+        return SkippedFile(name, "empty")
     return RuleFile(path, name, _trim(content))
 
 
@@ -236,7 +236,7 @@ def in_one(files: list[RuleFile], room: int) -> str:
     # Besides the texts, there is the heading, that of the list of paths, and each file's label or path.
     overhead = 2 * _HEADING_ROOM
     for file in files:
-        overhead += text.units(_label(file.name)) + text.units(f"- {file.path}\n")
+        overhead += text.utf16_length(_label(file.name)) + text.utf16_length(f"- {file.path}\n")
     included, named = _split_by_fit(files, room - overhead)
 
     lines = [_heading(number=1, count=1)]
@@ -250,7 +250,7 @@ def _split_by_fit(files: list[RuleFile], room: int) -> tuple[list[RuleFile], lis
     included = []
     named = []
     for file in files:
-        length = text.units(file.text)
+        length = text.utf16_length(file.text)
         if length <= room:
             included.append(file)
             room -= length
@@ -307,14 +307,14 @@ class _PartPacker:
 
     def _add_line(self, line: str) -> None:
         while True:
-            space = self._room - text.units(self._unwritten_label) - len("\n")
-            length = text.units(line)
+            space = self._room - text.utf16_length(self._unwritten_label) - len("\n")
+            length = text.utf16_length(line)
             may_split = space > 0 and length > self._longest_unbroken_line
             if length <= space or may_split:
                 piece = text.head(line, space)
                 self.parts[-1].append(self._unwritten_label + piece)
                 self._unwritten_label = ""
-                self._room = space - text.units(piece)
+                self._room = space - text.utf16_length(piece)
                 line = line[len(piece) :]
                 if not line:
                     return

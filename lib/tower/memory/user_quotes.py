@@ -2,7 +2,7 @@
 
 A summary drops the user's constraints, so Tower repeats the prompts themselves. When they do not all fit, it
 prefers the first, which sets the task; then the latest few; then the shortest of the rest, of which the most
-can fit. A session can have any number of prompts, so `Record` keeps only those that could be chosen.
+can fit. A session can have any number of prompts, so `PromptRecord` keeps only those that could be chosen.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ class _NumberedPrompt:
         return f"[{self.number}] {indented}"
 
 
-class Record:
+class PromptRecord:
     """Takes a session's prompts in order, and keeps those that could be quoted."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class Record:
         if rewinds:
             self._keep_only_first(self._count_before[place])
         self._count_before[place] = self._count
-        words = text.ends(prompt.strip(), LONGEST)
+        words = text.shorten(prompt.strip(), LONGEST)
         if not words:
             return
         self._count += 1
@@ -126,13 +126,13 @@ def _fit(shares: list[tuple[_NumberedPrompt, int]], room: int) -> dict[int, str]
         whole = prompt.quoted()
         allowed = min(share, room - len("\n"))
         if allowed >= min(len(whole), _SHORTEST_EXCERPT):
-            quotes[prompt.number] = text.ends(whole, allowed)
+            quotes[prompt.number] = text.shorten(whole, allowed)
             room -= len(quotes[prompt.number]) + len("\n")
 
     # The room that is left goes to the prompts that were cut.
     for prompt, _ in shares:
         if prompt.number in quotes:
             room += len(quotes[prompt.number])
-            quotes[prompt.number] = text.ends(prompt.quoted(), room)
+            quotes[prompt.number] = text.shorten(prompt.quoted(), room)
             room -= len(quotes[prompt.number])
     return quotes

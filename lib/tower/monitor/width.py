@@ -9,7 +9,7 @@ from rich.console import Console
 _PIPE_COLUMNS = 400
 
 
-def widened_in_a_pipe(console: Console) -> Console:
+def widen_in_a_pipe(console: Console) -> Console:
     """Return the console, made very wide if it writes to a pipe, so that grep finds each line whole."""
     if not console.is_terminal and "COLUMNS" not in os.environ:
         console.width = _PIPE_COLUMNS

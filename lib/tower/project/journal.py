@@ -284,7 +284,7 @@ def read(path: str) -> Iterator[JournalEntry]:
 
 
 def _parse_entry(fields: Json) -> JournalEntry | None:
-    at = times.moment(fields.get("at"))
+    at = times.parse(fields.get("at"))
     event_type = _EVENT_TYPES.get(get_str(fields, "event"))
     if at is None or event_type is None:
         return None

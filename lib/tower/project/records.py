@@ -81,7 +81,7 @@ def _read_optional(value: object, kind: Any) -> Any:
 
 _PLAIN_READERS: dict[Any, Any] = {
     object: lambda value: value,  # What the values of a `Json` are at run time.
-    Moment: lambda value: times.moment(value) or 0,
+    Moment: lambda value: times.parse(value) or 0,
     bool: lambda value: value is True,
     float: lambda value: as_number(value) or 0,
     int: as_count,

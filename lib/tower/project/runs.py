@@ -138,7 +138,9 @@ class RunStore:
     def save(self, run: Run) -> None:
         record = {"version": VERSION, **records.to_json(run)}
         content = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
-        files.replace(self.record, content.encode("utf-8", "backslashreplace"), aside=self.record + ".tmp")
+        files.replace(
+            self.record, content.encode("utf-8", "backslashreplace"), temporary=self.record + ".tmp"
+        )
 
     def archive(self) -> None:
         """Move the run's files to `earlier/`, to make room for a new run.
@@ -157,13 +159,13 @@ class RunStore:
         present = [path for path in parts if os.path.exists(path)]
         if not present:
             return
-        earlier = paths.private(os.path.join(self.path, _EARLIER))
+        earlier = paths.make_private_dir(os.path.join(self.path, _EARLIER))
         number = _highest_number(earlier)
         already_there = _names_in(os.path.join(earlier, f"{number:04}"))
         is_half_moved = self.record not in present and already_there
         if not is_half_moved or any(os.path.basename(path) in already_there for path in present):
             number += 1
-        target = paths.private(os.path.join(earlier, f"{number:04}"))
+        target = paths.make_private_dir(os.path.join(earlier, f"{number:04}"))
         for path in present:
             os.rename(path, os.path.join(target, os.path.basename(path)))
 
@@ -182,7 +184,7 @@ class RunStore:
 
     def keep_handoff(self, raw: bytes) -> None:
         """Store another version of the handoff."""
-        number = _highest_number(paths.private(self.handoffs)) + 1
+        number = _highest_number(paths.make_private_dir(self.handoffs)) + 1
         files.replace(self._handoff_path(number), raw)
 
     def last_kept_handoff(self) -> bytes | None:

@@ -72,7 +72,7 @@ def _reserve_index(scope: SearchScope, warn: Warn) -> Iterator[str]:
     path = os.path.join(folder(), name + _SUFFIX)
     with ExitStack() as stack:
         try:
-            os.chmod(paths.private(folder()), 0o700)
+            os.chmod(paths.make_private_dir(folder()), 0o700)
             stack.enter_context(_lock_index(path, wait=True))
         except OSError as error:
             warn(f"{folder()} cannot be used ({error.strerror}), so the index is not kept")

@@ -220,9 +220,8 @@ class _SourceReader:
         }
 
     def read_to_end(self) -> None:
-        stat = os.fstat(
-            self._file.fileno()
-        )  # Taken first, so that what is added meanwhile counts as a change.
+        # Taken first, so that what is added meanwhile counts as a change.
+        stat = os.fstat(self._file.fileno())
         if self._source.is_saved_output:
             self._read_saved_output(stat.st_mtime)
         else:

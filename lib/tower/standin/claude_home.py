@@ -13,7 +13,7 @@ from pathlib import Path
 from tower.clients import wiring
 from tower.clients.claude import compaction, home
 from tower.clients.claude.in_force import SettingsInForce
-from tower.clients.claude.install import HOOKS_OFF, STATUSLINE
+from tower.clients.claude.install import DISABLE_HOOKS_SETTING, STATUSLINE
 from tower.core.errors import TowerError
 from tower.core.json_fields import Json, get_object, get_str
 from tower.store import statusline_runs
@@ -70,11 +70,11 @@ def environment(folder: Path, project: Path) -> dict[str, str]:
 
 def copy_entries(user: SettingsInForce, env: dict[str, str]) -> Json:
     """Copy Tower's entries from the user's settings into the config that `env` names, and return the copy."""
-    if problem := obstacle(user):
+    if problem := why_unsafe(user):
         hint = "start a session, then run `tower doctor` to see when each hook last ran"
         raise TowerError(problem, hint=hint)
 
-    settings: Json = {"hooks": _copy_hooks(user), HOOKS_OFF: user.silencer() is not None}
+    settings: Json = {"hooks": _copy_hooks(user), DISABLE_HOOKS_SETTING: user.hooks_disabled_by() is not None}
     if statusline := _copy_statusline(user):
         settings[STATUSLINE] = statusline
     window = user.window(user.model())
@@ -106,7 +106,7 @@ def _copy_statusline(user: SettingsInForce) -> Json | None:
     return None
 
 
-def obstacle(user: SettingsInForce) -> str | None:
+def why_unsafe(user: SettingsInForce) -> str | None:
     """Return why a run in a scratch config would not be safe, or None if it would be.
 
     Managed settings apply to every config, so a scratch one does not escape them.
@@ -120,7 +120,7 @@ def obstacle(user: SettingsInForce) -> str | None:
 
 
 @contextmanager
-def within(env: dict[str, str]) -> Iterator[None]:
+def replace_environment(env: dict[str, str]) -> Iterator[None]:
     """Replace this process's environment during the block, so that Tower uses the scratch folders too."""
     original = dict(os.environ)
     os.environ.clear()

@@ -77,7 +77,7 @@ class Keyboard:
 
 
 @contextmanager
-def started(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> Iterator[Keyboard]:
+def run_in_terminal(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> Iterator[Keyboard]:
     """Run a program during the block. At the end, kill it and all that it started."""
     earlier_children = set(psutil.Process().children())
     user_fd, program_fd = pty.openpty()

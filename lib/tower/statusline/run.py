@@ -46,7 +46,7 @@ def main() -> None:
     raw_input = b""
     status = statusline.parse_input({}, now)
     with boundary.around(_FEATURE):
-        raw_input = stdio.take()
+        raw_input = stdio.read_input()
         status = statusline.parse_input(parse_object(stdio.checked(raw_input)), now)
         if status.session_id:
             boundary.session = status.session_id
@@ -59,8 +59,8 @@ def main() -> None:
         if passes_input_on:
             stdio.pass_on(raw_input)
         else:
-            stdio.give(_draw(status, facts, boundary, now).encode("utf-8", "replace") + b"\n")
-    stdio.leave()
+            stdio.write_output(_draw(status, facts, boundary, now).encode("utf-8", "replace") + b"\n")
+    stdio.exit_now()
 
 
 def _record(status: StatuslineInput, boundary: faults.Boundary, now: float) -> LineFacts:
@@ -80,7 +80,7 @@ def _record(status: StatuslineInput, boundary: faults.Boundary, now: float) -> L
             with boundary.around(_FEATURE):
                 point = _record_context(status.usage, status.context_percent, layers, session)
         with boundary.around(_FEATURE):
-            refusal = transcript.tail(status.transcript, main=True).refusal
+            refusal = transcript.read_last_reply(status.transcript, main=True).refusal
             refusals.add_once(account, refusal, session, now)
     return LineFacts(quota.for_model(readings, status.model_id), point)
 
@@ -97,10 +97,10 @@ def _record_figures(
 ) -> dict[str, Reading]:
     """Store the figures that are news, and return the account's readings."""
     last_report = session.report
-    report = merge.dated(last_report, status.report, now)
+    report = merge.with_request_time(last_report, status.report, now)
 
     def merge_into(shared: state.State) -> dict[str, Reading]:
-        new_figures = merge.news(shared.readings(account), last_report, report, now)
+        new_figures = merge.new_figures(shared.readings(account), last_report, report, now)
         shared.accept(account, new_figures, report.asked_at)
         return shared.readings(account)
 

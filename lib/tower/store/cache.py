@@ -36,5 +36,5 @@ def load(path: str) -> Json:
 
 
 def save(path: str, document: Json) -> None:
-    paths.private(os.path.dirname(path))
+    paths.make_private_dir(os.path.dirname(path))
     files.replace(path, json.dumps({"version": VERSION, **document}).encode(), durable=False)

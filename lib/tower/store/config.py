@@ -34,9 +34,8 @@ _NEW_FILE_MODE = 0o644
 _SMALLEST_SIZE = 4000  # The preview of an evicted result takes up to 3,000 characters.
 
 Value = TypeVar("Value")
-Scope = Literal[
-    "anywhere", "lower only", "raise only", "add only", "user only"
-]  # What a project may do with a setting.
+# What a project may do with a setting.
+Scope = Literal["anywhere", "lower only", "raise only", "add only", "user only"]
 Source = Literal["default", "user", "project"]
 
 

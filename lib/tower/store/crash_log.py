@@ -41,7 +41,7 @@ def _log(error: Exception) -> None:
     """Log the traceback, unless it is the last one logged. A page that refreshes meets the same bug again."""
     lines = traceback.format_exception(type(error), error, error.__traceback__)
     details = text.printable("".join(lines))
-    paths.private(paths.data_dir())
+    paths.make_private_dir(paths.data_dir())
     logged = files.read_bytes(path()) or b""
     if logged.endswith(f"{details}\n".encode()):
         return

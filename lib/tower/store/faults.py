@@ -91,7 +91,7 @@ def log_path() -> str:
 def _append_to_log(summary: str, details: str) -> None:
     """Write a line with the time and the summary, and the details indented below it."""
     lines = [f"{times.iso(int(time.time()))} {summary}"]
-    lines += [f"    {line}" for line in text.ends(details, _LONGEST_TRACEBACK).splitlines()]
+    lines += [f"    {line}" for line in text.shorten(details, _LONGEST_TRACEBACK).splitlines()]
     size = files.append(log_path(), "\n".join(lines))
     if size > _ROTATE_AT_BYTES:
         files.rotate(log_path())

@@ -155,14 +155,14 @@ def replace(
     *,
     mode: int = PRIVATE_MODE,
     durable: bool = True,
-    aside: str = "",
+    temporary: str = "",
 ) -> None:
     """Write a temporary file and rename it to `path`, so that nobody sees a part of the data.
 
-    `durable` waits for the disk. `aside` is the temporary file's path, which is otherwise random. A writer
-    that holds a lock can fix it, and so reuse the file that a killed writer left.
+    `durable` waits for the disk. `temporary` is the temporary file's path, which is otherwise random. A
+    writer that holds a lock can fix it, and so reuse the file that a killed writer left.
     """
-    temporary = aside or f"{os.fspath(path)}.{os.urandom(4).hex()}.tmp"
+    temporary = temporary or f"{os.fspath(path)}.{os.urandom(4).hex()}.tmp"
     try:
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode)
         with open(descriptor, "wb") as file:

@@ -17,7 +17,7 @@ _ENDING_MARKER = "ending"
 
 
 def empty(folder: str) -> None:
-    for name in os.listdir(paths.private(folder)):
+    for name in os.listdir(paths.make_private_dir(folder)):
         os.unlink(os.path.join(folder, name))
 
 

@@ -51,7 +51,7 @@ def _xdg_dir(variable: str, default: str) -> str:
     return os.path.join(base, "tower")
 
 
-def private(folder: str) -> str:
+def make_private_dir(folder: str) -> str:
     """Create `folder` for this user alone, unless it exists. Return its path."""
     os.makedirs(folder, mode=_OWNER_ONLY, exist_ok=True)
     return folder
@@ -86,7 +86,7 @@ def usable_state_dir() -> str:
     folder = state_dir()
     if not os.path.lexists(folder):
         try:
-            private(folder)
+            make_private_dir(folder)
         except OSError as error:
             raise _unusable(f"{folder} cannot be made: {error.strerror}") from error
     if problem := state_dir_problem():

@@ -31,7 +31,7 @@ class Step(NamedTuple):
 def add(steps: list[Step]) -> None:
     if not steps:
         return
-    paths.private(paths.data_dir())
+    paths.make_private_dir(paths.data_dir())
     lines = [json.dumps(_to_json(step)) for step in steps]
     size = files.append(_path(), "\n".join(lines))
     if size > _ROTATE_AT_BYTES:
@@ -67,7 +67,7 @@ def _to_json(step: Step) -> Json:
 
 
 def _from_json(fields: Json) -> Step | None:
-    at = times.moment(fields.get("at"))
+    at = times.parse(fields.get("at"))
     percent = get_number(fields, "used_percent")
     if at is None or percent is None:
         return None

@@ -37,7 +37,7 @@ class _StoredRefusal(NamedTuple):
         return self.account.key == account.key
 
 
-def of(account: Account, now: float) -> list[Refusal]:
+def for_account(account: Account, now: float) -> list[Refusal]:
     """Return the login's refusals whose reset is after `now`."""
     return [entry.refusal for entry in _read(resetting_after=now) if entry.belongs_to(account)]
 
@@ -86,7 +86,7 @@ def revise(account: Account, change: Callable[[list[Refusal]], list[Refusal]], n
 
     A write also drops every refusal whose reset was over a day ago.
     """
-    paths.private(paths.data_dir())
+    paths.make_private_dir(paths.data_dir())
     with locks.holding(_path() + ".lock", _LOCK_PATIENCE_SECONDS):
         entries = _read(resetting_after=now - _KEPT_AFTER_RESET)
         before = [entry.refusal for entry in entries if entry.belongs_to(account)]
@@ -114,8 +114,8 @@ def _write(entries: list[_StoredRefusal]) -> None:
 
 
 def _from_json(fields: Json) -> _StoredRefusal | None:
-    resets_at = times.moment(fields.get("resets_at"))
-    seen_at = times.moment(fields.get("seen_at"))
+    resets_at = times.parse(fields.get("resets_at"))
+    seen_at = times.parse(fields.get("seen_at"))
     if resets_at is None or seen_at is None:
         return None
     account = Account(

@@ -29,7 +29,7 @@ _MAX_READABLE_LENGTH = 80  # So much of a session's id goes into its file's name
 
 def load(session_id: str, subagent_id: str = "") -> SessionState:
     """Return a session's state, without taking its lock."""
-    return state_format.marks(_read(_make_key(session_id, subagent_id)))
+    return state_format.session_from_json(_read(_make_key(session_id, subagent_id)))
 
 
 @contextmanager
@@ -43,13 +43,13 @@ def editing(session_id: str, subagent_id: str, now: float) -> Iterator[SessionSt
     lock_name = text.checksum(key)[:_LOCK_NAME_LENGTH]
     with locks.holding(os.path.join(folder, f"{lock_name}.lock")):
         document = _read(key)
-        session = state_format.marks(document)
-        fields_before = state_format.marks_json(session)
+        session = state_format.session_from_json(document)
+        fields_before = state_format.session_to_json(session)
 
         yield session
 
-        fields = state_format.marks_json(session)
-        written_at = times.moment(document.get("seen_at")) or 0
+        fields = state_format.session_to_json(session)
+        written_at = times.parse(document.get("seen_at")) or 0
         needs_refresh = bool(fields) and now - written_at > _REFRESH_EVERY
         if fields != fields_before or needs_refresh:
             _write(key, fields, now)
@@ -86,7 +86,7 @@ def _path(key: str) -> str:
 
 
 def _prepare_folder() -> str:
-    return paths.private(os.path.join(paths.usable_state_dir(), FOLDER))
+    return paths.make_private_dir(os.path.join(paths.usable_state_dir(), FOLDER))
 
 
 def _read(key: str) -> Json:
@@ -102,7 +102,7 @@ def _read(key: str) -> Json:
 def _write(key: str, fields: Json, now: float) -> None:
     path = _path(key)
     document = {"version": VERSION, "session": key, "seen_at": times.iso(int(now)), **fields}
-    files.replace(path, json.dumps(document).encode() + b"\n", durable=False, aside=f"{path}.tmp")
+    files.replace(path, json.dumps(document).encode() + b"\n", durable=False, temporary=f"{path}.tmp")
 
 
 def _sweep(folder: str, now: float) -> None:

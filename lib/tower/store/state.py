@@ -49,7 +49,7 @@ class State:
         """Return the login's newest reading of each window, even if past its reset: see `quota.current`."""
         readings: dict[str, Reading] = {}
         for entry in self._entries_of(account):
-            readings = merge.newest(state_format.readings(entry), preferred=readings)
+            readings = merge.newest(state_format.readings_from_json(entry), preferred=readings)
         return readings
 
     def accept(self, account: Account, figures: dict[str, Figure], asked_at: float) -> None:
@@ -58,7 +58,7 @@ class State:
         after = merge.accept(before, figures, asked_at)
         if after == before:
             return
-        self._entry_to_write(account).update(state_format.readings_json(after))
+        self._entry_to_write(account).update(state_format.readings_to_json(after))
         self.steps += _history_steps(account, before, after)
         self.changed = True
 
@@ -122,11 +122,11 @@ def _belongs_to(entry: Json, account: Account) -> bool:
 
 
 def _has_current_reading(entry: object, now: float) -> bool:
-    return bool(quota.current(state_format.readings(entry), now))
+    return bool(quota.current(state_format.readings_from_json(entry), now))
 
 
 def _is_recent_session(entry: object, now: float) -> bool:
-    seen_at = times.moment(get_value(entry, "seen_at"))
+    seen_at = times.parse(get_value(entry, "seen_at"))
     return seen_at is not None and seen_at > now - _SESSION_LIFETIME
 
 
@@ -194,7 +194,7 @@ def _read(file_path: str) -> Json:
 def _save(state: State, now: float) -> None:
     text = json.dumps(state.to_json(now), indent=2, ensure_ascii=False) + "\n"
     raw = text.encode("utf-8", "backslashreplace")
-    files.replace(path(), raw, durable=False, aside=path() + ".tmp")
-    paths.private(paths.data_dir())
-    files.replace(_lasting_copy_path(), raw, durable=False, aside=_lasting_copy_path() + ".tmp")
+    files.replace(path(), raw, durable=False, temporary=path() + ".tmp")
+    paths.make_private_dir(paths.data_dir())
+    files.replace(_lasting_copy_path(), raw, durable=False, temporary=_lasting_copy_path() + ".tmp")
     quota_history.add(state.steps)

@@ -15,17 +15,17 @@ from tower.core.session_state import ContextUsage, LastNotice, SeenPoint, Sessio
 # Readings
 
 
-def readings_json(readings: dict[str, Reading]) -> Json:
+def readings_to_json(readings: dict[str, Reading]) -> Json:
     """Return the stored form of the readings: an object for each window."""
     return {window: _reading_to_json(reading) for window, reading in readings.items()}
 
 
-def readings(windows: object) -> dict[str, Reading]:
-    """Return the readings in what `readings_json` stored."""
+def readings_from_json(windows: object) -> dict[str, Reading]:
+    """Return the readings in what `readings_to_json` stored."""
     result = {}
     for window, figure in _figures_from_json(windows).items():
         fields = get_object(windows, window)
-        seen_at = times.moment(fields.get("seen_at"))
+        seen_at = times.parse(fields.get("seen_at"))
         if seen_at is not None:
             trail = _trail_from_json(get_object(fields, "earlier"))
             result[window] = Reading(figure.percent, figure.resets_at, seen_at, trail)
@@ -43,7 +43,7 @@ def _reading_to_json(reading: Reading) -> Json:
 def _trail_from_json(percent_by_time: Json) -> Trail:
     steps = []
     for stored_time, stored_percent in percent_by_time.items():
-        at = times.moment(stored_time)
+        at = times.parse(stored_time)
         percent = as_number(stored_percent)
         if at is not None and percent is not None:
             steps.append((at, percent))
@@ -70,13 +70,13 @@ def _time_to_json(at: float | None) -> str | None:
 
 
 def _time_or_zero(fields: Json, name: str) -> float:
-    return times.moment(fields.get(name)) or 0
+    return times.parse(fields.get(name)) or 0
 
 
 # A session's state
 
 
-def marks_json(state: SessionState) -> Json:
+def session_to_json(state: SessionState) -> Json:
     """Return the stored form of a session's state. Empty fields are left out."""
     fields: Json = {
         "statusline": _report_to_json(state.report),
@@ -86,8 +86,8 @@ def marks_json(state: SessionState) -> Json:
         "read_to": state.read_to,
         "refused_at": _time_to_json(state.refused_at),
         "compacted_at": _time_to_json(state.compacted_at),
-        "told": _last_notices_to_json(state.told),
-        "context_level": state.context_level,
+        "told": _last_notices_to_json(state.last_notices),
+        "context_level": state.context_rank,
         "rules_owed": state.rules_owed,
         "loop": state.loop,
         "last_call": state.last_call,
@@ -97,13 +97,13 @@ def marks_json(state: SessionState) -> Json:
         "claims": " ".join(state.claims),
     }
     stored = {name: value for name, value in fields.items() if value}
-    if state.stalled_at is not None:  # Here 0 is not empty: it is the size of an empty transcript.
-        stored["stalled_at"] = state.stalled_at
+    if state.size_when_stalled is not None:  # Here 0 is not empty: it is the size of an empty transcript.
+        stored["stalled_at"] = state.size_when_stalled
     return stored
 
 
-def marks(fields: Json) -> SessionState:
-    """Return the session's state in what `marks_json` stored."""
+def session_from_json(fields: Json) -> SessionState:
+    """Return the session's state in what `session_to_json` stored."""
     state = SessionState()
     state.report = _report_from_json(get_object(fields, "statusline"))
     state.usage = _usage_from_json(get_object(fields, "context"))
@@ -112,8 +112,8 @@ def marks(fields: Json) -> SessionState:
     state.read_to = get_count(fields, "read_to")
     state.refused_at = _time_or_zero(fields, "refused_at")
     state.compacted_at = _time_or_zero(fields, "compacted_at")
-    state.told = _last_notices_from_json(get_object(fields, "told"))
-    state.context_level = get_count(fields, "context_level")
+    state.last_notices = _last_notices_from_json(get_object(fields, "told"))
+    state.context_rank = get_count(fields, "context_level")
     state.rules_owed = fields.get("rules_owed") is True
     state.loop = get_str(fields, "loop")
     state.last_call = get_str(fields, "last_call")
@@ -122,7 +122,7 @@ def marks(fields: Json) -> SessionState:
     state.event_at = _time_or_zero(fields, "occasion_at")
     state.claims = get_str(fields, "claims").split()
     if "stalled_at" in fields:
-        state.stalled_at = get_count(fields, "stalled_at")
+        state.size_when_stalled = get_count(fields, "stalled_at")
     return state
 
 
@@ -163,7 +163,7 @@ def _usage_to_json(usage: ContextUsage | None) -> Json:
 
 
 def _usage_from_json(fields: Json) -> ContextUsage | None:
-    at = times.moment(fields.get("at"))
+    at = times.parse(fields.get("at"))
     if at is None:
         return None
     return ContextUsage(

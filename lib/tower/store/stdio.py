@@ -14,7 +14,7 @@ _LARGEST_INPUT_MB = 64
 _LARGEST_INPUT_BYTES = _LARGEST_INPUT_MB * 2**20
 
 
-def take() -> bytes:
+def read_input() -> bytes:
     """Read and return the input. If it is too large, stop as soon as that is clear."""
     blocks = []
     size = 0
@@ -25,13 +25,13 @@ def take() -> bytes:
 
 
 def checked(raw: bytes) -> bytes:
-    """Return the input that `take` read. Raises `TowerError` if it was too large to read to its end."""
+    """Return the input that `read_input` read. Raises `TowerError` if it was too large to read to its end."""
     if len(raw) > _LARGEST_INPUT_BYTES:
         raise TowerError(f"input over {_LARGEST_INPUT_MB} MB was dropped")
     return raw
 
 
-def give(raw: bytes) -> None:
+def write_output(raw: bytes) -> None:
     """Write all of `raw` to standard output."""
     unwritten = memoryview(raw)
     while unwritten:
@@ -40,14 +40,14 @@ def give(raw: bytes) -> None:
 
 
 def pass_on(raw: bytes) -> None:
-    """Write `raw`, and then any input that `take` left unread. The reader may close the pipe early."""
+    """Write `raw`, and then any input that `read_input` left unread. The reader may close the pipe early."""
     with suppress(BrokenPipeError):
         while raw:
-            give(raw)
+            write_output(raw)
             raw = os.read(_STDIN, _BLOCK_BYTES)
 
 
-def leave() -> None:
+def exit_now() -> None:
     """Exit with status 0, skipping the interpreter's shutdown, which is a sixth of a hook's time.
 
     No output is lost, since nothing here is buffered.

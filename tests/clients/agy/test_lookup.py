@@ -15,14 +15,14 @@ def test_the_sample_reply_gives_the_use_of_each_pool(scratch):
 
     assert lookup.usage() == {
         "Gemini Models": {
-            "seven_day": Figure(32, times.moment("2026-12-28T20:06:36Z")),
-            "five_hour": Figure(90, times.moment("2026-12-25T12:41:31Z")),
+            "seven_day": Figure(32, times.parse("2026-12-28T20:06:36Z")),
+            "five_hour": Figure(90, times.parse("2026-12-25T12:41:31Z")),
         },
         "Claude and GPT models": {
-            "seven_day": Figure(100, times.moment("2026-12-27T16:16:03Z")),  # This bucket has nothing left.
+            "seven_day": Figure(100, times.parse("2026-12-27T16:16:03Z")),  # This bucket has nothing left.
             "five_hour": Figure(100, None),  # This one is disabled, though it claims to be untouched.
         },
-        "Gemini 4 Argon": {"seven_day": Figure(50, times.moment("2026-12-30T15:18:24Z"))},
+        "Gemini 4 Argon": {"seven_day": Figure(50, times.parse("2026-12-30T15:18:24Z"))},
     }
 
 

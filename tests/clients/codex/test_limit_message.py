@@ -5,7 +5,7 @@ import pytest
 from tower.clients.codex import limit_message
 from tower.core import times
 
-SAID_AT = times.moment("2026-12-25T10:00:00Z")
+SAID_AT = times.parse("2026-12-25T10:00:00Z")
 
 
 def read_with_advice(advice):
@@ -21,7 +21,7 @@ def read_with_advice(advice):
     ],
 )
 def test_the_reset_is_the_end_of_the_minute_named(advice, reset):
-    assert read_with_advice(advice).resets_at == times.moment(reset)
+    assert read_with_advice(advice).resets_at == times.parse(reset)
 
 
 @pytest.mark.parametrize("advice", ["try again later.", "try again at Feb 31st, 2027 1:00 AM."])
@@ -33,7 +33,7 @@ def test_the_time_is_local(monkeypatch):
     monkeypatch.setenv("TZ", "JST-9")
     time.tzset()
 
-    assert read_with_advice("try again at 9:00 PM.").resets_at == times.moment("2026-12-25T12:01Z")
+    assert read_with_advice("try again at 9:00 PM.").resets_at == times.parse("2026-12-25T12:01Z")
 
 
 @pytest.mark.parametrize("advice", ["try again at 1:30 AM.", "try again at Nov 1st, 2026 1:30 AM."])
@@ -41,9 +41,9 @@ def test_a_time_in_the_repeated_autumn_hour_is_the_later_one(monkeypatch, advice
     monkeypatch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
     time.tzset()
 
-    stated = limit_message.read(advice, said_at=times.moment("2026-11-01T04:10Z"))
+    stated = limit_message.read(advice, said_at=times.parse("2026-11-01T04:10Z"))
 
-    assert stated.resets_at == times.moment("2026-11-01T06:31Z")
+    assert stated.resets_at == times.parse("2026-11-01T06:31Z")
 
 
 def test_the_accounts_limit_names_no_model():

@@ -20,7 +20,7 @@ def sample(name):
 
 
 def last_record(sample_name):
-    return next(rollout.backwards(sample(sample_name)))
+    return next(rollout.records_backwards(sample(sample_name)))
 
 
 def parse(line):
@@ -68,7 +68,7 @@ def test_a_models_own_pool_is_named():
 
 
 def test_a_refusal_is_found_even_if_no_figure_shows_it():
-    end_of_turn, refused_request, last_reply = rollout.backwards(sample("wall-null-windows"))
+    end_of_turn, refused_request, last_reply = rollout.records_backwards(sample("wall-null-windows"))
 
     assert last_reply.figures["five_hour"].percent == 99
     assert refused_request.figures == {}
@@ -93,19 +93,19 @@ def test_a_senseless_percentage_gives_no_figure(percent):
 
 
 def test_the_records_that_a_fork_copied_from_its_parent_are_skipped():
-    assert list(rollout.backwards(sample("0.145-fork"))) == []
+    assert list(rollout.records_backwards(sample("0.145-fork"))) == []
 
 
 def test_a_forks_own_records_are_read(scratch):
     path = scratch.write("rollout", sample("0.145-fork").read_text() + USAGE_LINE)
 
-    assert [record.at for record in rollout.backwards(path)] == [NOW]
+    assert [record.at for record in rollout.records_backwards(path)] == [NOW]
 
 
 def test_a_fork_in_the_paginated_mode_has_no_copies_to_skip(scratch):
     path = scratch.write("rollout", sample("0.145-fork").read_text().replace('"legacy"', '"paginated"'))
 
-    assert list(rollout.backwards(path)) != []
+    assert list(rollout.records_backwards(path)) != []
 
 
 def test_a_record_quoted_in_a_tools_output_is_ignored():
@@ -126,14 +126,14 @@ def test_a_record_quoted_in_a_tools_output_is_ignored():
 def test_a_record_is_found_in_an_untidy_file(scratch, contents):
     path = scratch.write("rollout", contents)
 
-    assert list(rollout.backwards(path)) == [parse(USAGE_LINE)]
+    assert list(rollout.records_backwards(path)) == [parse(USAGE_LINE)]
 
 
 @pytest.mark.parametrize(("most_bytes", "records_found"), [(4000, 0), (6000, 1)])
 def test_only_the_last_bytes_are_read(scratch, most_bytes, records_found):
     path = scratch.write("rollout", USAGE_LINE + "x" * 5000 + "\n")
 
-    assert len(list(rollout.backwards(path, most_bytes))) == records_found
+    assert len(list(rollout.records_backwards(path, most_bytes))) == records_found
 
 
 FIELD_NAMES = strategies.sampled_from(

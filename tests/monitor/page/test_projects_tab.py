@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.monitor.nights import Night
+from tests.monitor.nights import FakeRun
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 PHONE = {"width": 320, "height": 640}
@@ -29,7 +29,7 @@ def page_width(page):
 
 
 def test_a_projects_page_shows_who_did_what_and_when(scratch, page, serve):
-    run = Night(scratch, "app", minutes_ago=200).keep_running()
+    run = FakeRun(scratch, "app", minutes_ago=200).keep_running()
     run.session("claude", 60, "wall", files=["a.py", "b.py"], commits=["1a2b3c4 Parse the file"])
     run.session("codex", 30, "crash", why="it exited with status 1")
     run.wait(90)
@@ -54,7 +54,7 @@ def test_a_projects_page_shows_who_did_what_and_when(scratch, page, serve):
 
 
 def test_the_report_follows_a_run_to_its_end(scratch, page, serve):
-    run = Night(scratch, "app", minutes_ago=20).keep_running()
+    run = FakeRun(scratch, "app", minutes_ago=20).keep_running()
     run.session("claude", 5)
     open_project(page, serve(), "~/app")
     expect(region(page, "Report")).to_contain_text("working")
@@ -68,7 +68,7 @@ def test_the_report_follows_a_run_to_its_end(scratch, page, serve):
 
 
 def test_a_run_resumed_days_later_has_a_drawing_for_each_stretch(scratch, page, serve):
-    run = Night(scratch, "app", minutes_ago=3000)
+    run = FakeRun(scratch, "app", minutes_ago=3000)
     run.session("codex", 60)
     run.end("stopped")
     run.at += 2900 * 60
@@ -85,7 +85,7 @@ def test_a_run_resumed_days_later_has_a_drawing_for_each_stretch(scratch, page, 
 
 def test_what_people_and_models_wrote_stays_text_and_fits_a_phone(scratch, page, serve):
     text = MARKUP + "x" * 300
-    run = Night(scratch, "<i>app", task=text, handoff=f"- [ ] {text}\n## Blocked\n{text}", minutes_ago=9)
+    run = FakeRun(scratch, "<i>app", task=text, handoff=f"- [ ] {text}\n## Blocked\n{text}", minutes_ago=9)
     run.session(text, 5, why=text, files=[text], commits=[text], denials=[{"what": text, "remedy": text}])
     run.end("blocked", text)
     page.set_viewport_size(PHONE)
@@ -104,9 +104,9 @@ def test_what_people_and_models_wrote_stays_text_and_fits_a_phone(scratch, page,
 
 
 def test_a_damaged_or_unknown_project_is_explained(scratch, page, serve):
-    Night(scratch, "sound", minutes_ago=5).session("claude")
-    damaged = Night(scratch, "damaged")
-    scratch.write(damaged.place.record, "{")
+    FakeRun(scratch, "sound", minutes_ago=5).session("claude")
+    damaged = FakeRun(scratch, "damaged")
+    scratch.write(damaged.store.record, "{")
     address = serve().address
 
     page.goto(address + "#projects")

@@ -112,7 +112,7 @@ class ClaudeAgent:
     def billing(self) -> str | None:
         # A file that the client ought to skip counts too, since a wrong guess here costs money.
         layers_by_origin = {"--settings": self._arguments.settings}
-        for file in settings.found(self._setup.project):
+        for file in settings.load_files(self._setup.project):
             layers_by_origin[file.path] = file.settings
         return _billing_source(layers_by_origin, os.environ) or self._billed_login
 
@@ -199,15 +199,17 @@ class ClaudeAgent:
     def _inspect_settings(self) -> list[str]:
         """Return warnings about settings that would hamper an unattended run."""
         warnings = []
-        for file in settings.found(self._setup.project):
+        for file in settings.load_files(self._setup.project):
             if file.faults:
                 warnings.append(f"Claude Code will skip {file.path}: {file.faults[0]}")
         layers = self._user_layers()
         if not self._may_build(layers):
             flag = f"--allowedTools '{permissions.rule_for_building(self._setup.project)}'"
             warnings.append(f"No rule lets Claude run a build or a test. To allow one, add: -- {flag}")
-        if any(layer.get(install.HOOKS_OFF) is True for layer in layers):
-            warnings.append(f"{install.HOOKS_OFF} is set, so Claude will get no notices and no rules.")
+        if any(layer.get(install.DISABLE_HOOKS_SETTING) is True for layer in layers):
+            warnings.append(
+                f"{install.DISABLE_HOOKS_SETTING} is set, so Claude will get no notices and no rules."
+            )
         return warnings
 
     def _describe_allowed_commands(self) -> str:

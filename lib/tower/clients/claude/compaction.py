@@ -37,7 +37,7 @@ WINDOW_SETTING = "autoCompactWindow"
 FLAG_WINDOW_VARIABLE = "TOWER_COMPACT_WINDOW"
 
 WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
-SHARE_VARIABLE = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"
+PERCENT_VARIABLE = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"
 _LONGEST_VERSION = 40
 _LONGEST_REPLY_VARIABLE = "CLAUDE_CODE_MAX_OUTPUT_TOKENS"
 _MODEL_WINDOW_VARIABLE = "CLAUDE_CODE_MAX_CONTEXT_TOKENS"
@@ -45,7 +45,7 @@ _SMALL_WINDOW_VARIABLE = "CLAUDE_CODE_DISABLE_1M_CONTEXT"
 _OFF_VARIABLES = ("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT")
 VARIABLES_THAT_MOVE_THE_POINT = (
     WINDOW_VARIABLE,
-    SHARE_VARIABLE,
+    PERCENT_VARIABLE,
     _LONGEST_REPLY_VARIABLE,
     _MODEL_WINDOW_VARIABLE,
     _SMALL_WINDOW_VARIABLE,
@@ -92,7 +92,7 @@ def point_of_window(window: int, env: Mapping[str, str]) -> int:
     longest_reply = _positive_variable(env, _LONGEST_REPLY_VARIABLE) or _RESERVE_FOR_REPLY
     usable = window - int(min(longest_reply, _RESERVE_FOR_REPLY))
     count = usable - _FIXED_RESERVE
-    percent = _positive_variable(env, SHARE_VARIABLE)
+    percent = _positive_variable(env, PERCENT_VARIABLE)
     if percent and percent <= 100:
         count = min(count, int(percent * usable / 100))
     return max(1, count)

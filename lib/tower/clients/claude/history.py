@@ -28,7 +28,7 @@ from tower.core import times
 from tower.core.fast_typing import BinaryIO, Final
 from tower.core.json_fields import Json, as_list, get_object, get_str, parse_object
 from tower.core.loop_terms import REQUEST_TO_END, WORKFLOW_STOPPED
-from tower.core.text import units
+from tower.core.text import utf16_length
 from tower.store import files
 
 PROMPT: Final = "prompt"
@@ -149,7 +149,7 @@ def _folder_names_for(working_folder: str) -> tuple[str, ...]:
 
 def _as_dashes(character: re.Match[str]) -> str:
     """Return a dash for each UTF-16 unit, since the client replaces units: an emoji becomes two dashes."""
-    return "-" * units(character.group())
+    return "-" * utf16_length(character.group())
 
 
 def _list_folder(folder: str) -> list[str]:
@@ -230,7 +230,7 @@ def _as_record(line: Json) -> HistoryRecord | None:
     subagent_id = get_str(line, "agentId")
     if not subagent_id and line.get("isSidechain"):
         subagent_id = "subagent"
-    return HistoryRecord(record_id, times.moment(line.get("timestamp")), subagent_id, entries)
+    return HistoryRecord(record_id, times.parse(line.get("timestamp")), subagent_id, entries)
 
 
 # The entries on one line

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from tower.clients import hook_protocol
 from tower.clients.claude import compaction, home, models, seen_point, settings, transcript
-from tower.clients.hook_protocol import MAX_NAME_LENGTH, CompactionPoint, HookCall, Past, TranscriptTail
+from tower.clients.hook_protocol import MAX_NAME_LENGTH, CompactionPoint, HookCall, PastEntry, TranscriptTail
 from tower.core.json_fields import Json, get_count, get_objects, get_str
 from tower.core.session_state import ContextUsage, SessionState
 from tower.store import sessions
@@ -39,17 +39,19 @@ def parse_call(payload: Json) -> HookCall:
 
 
 def read_tail(
-    call: HookCall, stalled_at: int | None, brings_notice: Callable[[ContextUsage], bool]
+    call: HookCall, size_when_stalled: int | None, brings_notice: Callable[[ContextUsage], bool]
 ) -> TranscriptTail:
     if not _is_reply_worth_waiting_for(call, brings_notice):
-        last_reply = transcript.tail(_own_transcript(call), main=not call.subagent_id)
+        last_reply = transcript.read_last_reply(_own_transcript(call), main=not call.subagent_id)
         return TranscriptTail(last_reply.usage, is_current=False)
 
     tool_ids = [tool.id for tool in call.tools]
-    last_reply, stalled_at = transcript.wait_for_reply(
-        call.transcript, call.subagent_id, tool_ids, stalled_at
+    last_reply, size_when_stalled = transcript.wait_for_reply(
+        call.transcript, call.subagent_id, tool_ids, size_when_stalled
     )
-    return TranscriptTail(last_reply.usage, is_current=stalled_at is None, stalled_at=stalled_at)
+    return TranscriptTail(
+        last_reply.usage, is_current=size_when_stalled is None, size_when_stalled=size_when_stalled
+    )
 
 
 def _is_reply_worth_waiting_for(call: HookCall, brings_notice: Callable[[ContextUsage], bool]) -> bool:
@@ -94,17 +96,17 @@ def own_rules(project: str, folder: str) -> list[str]:
     return rule_files.loaded(folder)
 
 
-def read_past(call: HookCall, mentioning: str) -> Iterator[Past]:
+def read_past(call: HookCall, mentioning: str) -> Iterator[PastEntry]:
     from tower.clients.claude import user_prompts
 
-    return user_prompts.past(call.transcript, mentioning)
+    return user_prompts.read_past(call.transcript, mentioning)
 
 
 def offer_search(folder: str, *, under_loop: bool) -> bool:
     from tower.clients.claude import permissions, shell
 
     is_allowed = under_loop or permissions.lets_run("tower search words", settings.layers(folder))
-    is_reachable = shell.reach_tower()
+    is_reachable = shell.put_tower_on_path()
     return is_allowed and is_reachable
 
 

@@ -9,7 +9,7 @@ import os
 
 from tower.clients import wiring
 from tower.clients.claude import compaction, settings
-from tower.clients.claude.install import HOOKS_OFF, STATUSLINE
+from tower.clients.claude.install import DISABLE_HOOKS_SETTING, STATUSLINE
 from tower.clients.claude.settings import SettingsFile
 from tower.core.json_fields import Json, as_object, get_object, get_str
 from tower.core.session_state import ContextUsage
@@ -37,16 +37,16 @@ class SettingsInForce:
             if STATUSLINE in file.settings
         ]
 
-    def silencer(self) -> tuple[str, str] | None:
+    def hooks_disabled_by(self) -> tuple[str, str] | None:
         """Return the path of the file, and the setting in it, that keep the user's hooks from running."""
         if not self.files:
             return None
         strongest = self.files[0]
         if strongest.managed and strongest.settings.get(_MANAGED_HOOKS_ONLY) is True:
             return strongest.path, _MANAGED_HOOKS_ONLY
-        file = self._file_that_decides(HOOKS_OFF)
-        if file and file.settings[HOOKS_OFF]:
-            return file.path, HOOKS_OFF
+        file = self._file_that_decides(DISABLE_HOOKS_SETTING)
+        if file and file.settings[DISABLE_HOOKS_SETTING]:
+            return file.path, DISABLE_HOOKS_SETTING
         return None
 
     def model(self) -> str:

@@ -22,7 +22,7 @@ from tower.core.json_fields import Json, as_object, get_list, get_object, get_st
 from tower.store import statusline_runs
 
 STATUSLINE = "statusLine"
-HOOKS_OFF = "disableAllHooks"
+DISABLE_HOOKS_SETTING = "disableAllHooks"
 _PERMISSIONS = "permissions"
 _ALLOW = "allow"
 
@@ -74,8 +74,8 @@ class ClaudeEntries(NamedTuple):
         for fault in settings.known_faults(installed):
             yield f"Claude Code skips this file, Tower's hooks included, until you correct this: {fault}."
         layers = [installed, *self.weaker_layers]
-        if _value_in_force(layers, HOOKS_OFF):
-            yield f"No hook runs while {HOOKS_OFF} is true. Remove that setting to let Tower's hooks run."
+        if _value_in_force(layers, DISABLE_HOOKS_SETTING):
+            yield f"No hook runs while {DISABLE_HOOKS_SETTING} is true. Remove it to let Tower's hooks run."
         variables = settings.environment(layers, dict(os.environ))
         if window := variables.get(compaction.WINDOW_VARIABLE):
             yield (
@@ -177,7 +177,7 @@ def has_chosen_a_point(layers: list[Json]) -> bool:
             if WINDOW_SETTING in as_object(model_settings):
                 return True
     variables = settings.environment(layers, {})
-    return any(variables.get(name) for name in (compaction.WINDOW_VARIABLE, compaction.SHARE_VARIABLE))
+    return any(variables.get(name) for name in (compaction.WINDOW_VARIABLE, compaction.PERCENT_VARIABLE))
 
 
 def _add_window(current: Json, layers: list[Json], compact_at: int | None) -> Json:

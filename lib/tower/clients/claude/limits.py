@@ -29,9 +29,9 @@ def is_of_credits(info: Json) -> bool:
 
 def reset_of(info: Json) -> float | None:
     """Return when the limit that was hit resets, or None if the server does not say."""
-    resets_at = times.moment(info.get("resetsAt"))
+    resets_at = times.parse(info.get("resetsAt"))
     if resets_at is None and is_of_credits(info):
-        return times.moment(info.get("overageResetsAt"))
+        return times.parse(info.get("overageResetsAt"))
     return resets_at
 
 

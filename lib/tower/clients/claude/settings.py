@@ -30,7 +30,7 @@ class SettingsFile(NamedTuple):
     path: str
     settings: Json
     faults: tuple[str, ...] = ()  # The mistakes for which the client skips the whole file.
-    slips: tuple[str, ...] = ()  # The mistakes for which it skips only one entry.
+    skipped_entries: tuple[str, ...] = ()  # The mistakes for which it skips only one entry.
 
     @property
     def managed(self) -> bool:
@@ -53,7 +53,7 @@ def paths(folder: str) -> list[str]:
     ]
 
 
-def found(folder: str) -> list[SettingsFile]:
+def load_files(folder: str) -> list[SettingsFile]:
     """Return each of `paths` that exists, once, even if it has faults."""
     by_real_path = {os.path.realpath(path): path for path in paths(folder) if os.path.exists(path)}
     return [_load(path) for path in by_real_path.values()]
@@ -61,7 +61,7 @@ def found(folder: str) -> list[SettingsFile]:
 
 def layers(folder: str) -> list[Json]:
     """Return the settings that a client started in `folder` uses, strongest first."""
-    return [file.settings for file in found(folder) if not file.faults]
+    return [file.settings for file in load_files(folder) if not file.faults]
 
 
 def rules(layers: list[Json], kind: RuleKind = "allow") -> list[str]:

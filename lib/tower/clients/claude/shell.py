@@ -12,7 +12,7 @@ from tower.core import text
 from tower.store import files, paths
 
 
-def reach_tower() -> bool:
+def put_tower_on_path() -> bool:
     """Add `tower` to the model's PATH if need be, and return whether the model can now run it.
 
     Only a SessionStart hook can add it. The client gives that hook a file, which it runs before each command.
@@ -32,7 +32,9 @@ def _folder_with_link_to(executable: str) -> str:
 
     The executable's own folder will not do: it also holds Tower's Python, which would hide the project's.
     """
-    folder = paths.private(os.path.join(paths.usable_state_dir(), f"tower-bin-{text.checksum(executable)}"))
+    folder = paths.make_private_dir(
+        os.path.join(paths.usable_state_dir(), f"tower-bin-{text.checksum(executable)}")
+    )
     with suppress(FileExistsError):
         os.symlink(executable, os.path.join(folder, "tower"))
     return folder

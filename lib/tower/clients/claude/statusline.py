@@ -83,7 +83,7 @@ def _estimate_last_request(payload: Json) -> float:
 
     Each request renews the prompt cache, so the cache's expiry dates the request.
     """
-    expires_at = times.moment(get_value(payload, "prompt_cache", "expires_at"))
+    expires_at = times.parse(get_value(payload, "prompt_cache", "expires_at"))
     lifetime = _CACHE_LIFETIMES.get(get_str(payload, "prompt_cache", "ttl"))
     if not expires_at or not lifetime:
         return 0

@@ -23,7 +23,7 @@ _SAVED_MCP_RESULT = (
 )
 
 
-class Output(NamedTuple):
+class ToolOutput(NamedTuple):
     """The text of a tool's result."""
 
     text: str
@@ -32,7 +32,7 @@ class Output(NamedTuple):
     command: str | None = None  # Set for a call to the shell.
 
 
-def of(call: ToolCall) -> Output | None:
+def extract(call: ToolCall) -> ToolOutput | None:
     """Return the call's output, or None if it has to stay.
 
     What stays is anything that the model asked to read, images, and the short receipts of the other tools.
@@ -54,22 +54,22 @@ def of(call: ToolCall) -> Output | None:
     return None
 
 
-def _text_field_output(result: Json, field: str) -> Output:
-    return Output(text=result[field], replaced=lambda new_text: result | {field: new_text})
+def _text_field_output(result: Json, field: str) -> ToolOutput:
+    return ToolOutput(text=result[field], replaced=lambda new_text: result | {field: new_text})
 
 
-def _list_field_output(result: Json, field: str) -> Output:
+def _list_field_output(result: Json, field: str) -> ToolOutput:
     lines = [_as_text(member) for member in result[field]]
-    return Output(text="\n".join(lines), replaced=lambda new_text: result | {field: [new_text]})
+    return ToolOutput(text="\n".join(lines), replaced=lambda new_text: result | {field: [new_text]})
 
 
-def _bash_output(result: Json, command: str) -> Output | None:
+def _bash_output(result: Json, command: str) -> ToolOutput | None:
     if result.get("isImage"):
         return None
     streams = (get_str(result, "stdout"), get_str(result, "stderr"))
     # A replacement is all that the model should get, so it must not point to the client's saved output.
     other_fields = {name: value for name, value in result.items() if not name.startswith("persistedOutput")}
-    return Output(
+    return ToolOutput(
         text="\n".join(stream for stream in streams if stream),
         replaced=lambda new_text: other_fields | {"stdout": new_text, "stderr": ""},
         saved_in=get_str(result, "persistedOutputPath"),
@@ -77,18 +77,18 @@ def _bash_output(result: Json, command: str) -> Output | None:
     )
 
 
-def _mcp_output(result: object) -> Output:
+def _mcp_output(result: object) -> ToolOutput:
     """Return the output of an MCP tool, whose result is a list of content blocks, or else any value."""
     if isinstance(result, list) and all("type" in as_object(block) for block in result):
         return _content_blocks_output(result)
     text = _as_text(result)
-    return Output(text=text, replaced=lambda new_text: new_text, saved_in=_saved_mcp_path(text))
+    return ToolOutput(text=text, replaced=lambda new_text: new_text, saved_in=_saved_mcp_path(text))
 
 
-def _content_blocks_output(blocks: list[Json]) -> Output:
+def _content_blocks_output(blocks: list[Json]) -> ToolOutput:
     texts = [get_str(block, "text") for block in blocks if block["type"] == "text"]
     other_blocks = [block for block in blocks if block["type"] != "text"]
-    return Output(
+    return ToolOutput(
         text="\n".join(texts),
         replaced=lambda new_text: [{"type": "text", "text": new_text}, *other_blocks],
     )

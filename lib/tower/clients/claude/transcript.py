@@ -74,7 +74,7 @@ def size_of(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
-def tail(path: str, *, main: bool) -> LastReply:
+def read_last_reply(path: str, *, main: bool) -> LastReply:
     """Return the last reply since the last compaction, and any refusal after it.
 
     The client records an API error as a reply with no tokens. That is not the last reply, but it may hold the
@@ -100,7 +100,7 @@ def tail(path: str, *, main: bool) -> LastReply:
 
 
 def wait_for_reply(
-    transcript: str, subagent: str, tool_ids: list[str], stalled_at: int | None
+    transcript: str, subagent: str, tool_ids: list[str], size_when_stalled: int | None
 ) -> tuple[LastReply, int | None]:
     """Wait for the reply that called these tools. Return the last reply, and the next call's `stalled_at`.
 
@@ -115,11 +115,11 @@ def wait_for_reply(
         path = path_of(transcript, subagent)
         size = size_of(path)
         if size != size_when_read:
-            last_reply = tail(path, main=not subagent)
+            last_reply = read_last_reply(path, main=not subagent)
             size_when_read = size
         if any(tool_id in last_reply.line for tool_id in awaited_ids):
             return last_reply, None
-        if not awaited_ids or size == stalled_at or time.monotonic() > deadline:
+        if not awaited_ids or size == size_when_stalled or time.monotonic() > deadline:
             return last_reply, size
         time.sleep(_REPLY_POLL_INTERVAL)
 
@@ -131,7 +131,7 @@ def wait_for_refusal(transcript: str, subagent: str, after: float) -> Refusal | 
     """
     deadline = time.monotonic() + _REFUSAL_LAG
     while time.monotonic() < deadline:
-        refusal = tail(path_of(transcript, subagent), main=not subagent).refusal
+        refusal = read_last_reply(path_of(transcript, subagent), main=not subagent).refusal
         if refusal and refusal.seen_at > after:
             return refusal
         time.sleep(_REFUSAL_POLL_INTERVAL)
@@ -208,7 +208,7 @@ def _usage_in(record: Json) -> ContextUsage | None:
     model = get_str(record, "requestedModel") or get_str(record, "message", "model")
     return ContextUsage(
         tokens=tokens,
-        at=times.moment(record.get("timestamp")) or _UNKNOWN_TIME,
+        at=times.parse(record.get("timestamp")) or _UNKNOWN_TIME,
         model=model[:_LONGEST_NAME],
         client_version=get_str(record, "version")[:_LONGEST_VERSION],
     )
@@ -217,8 +217,8 @@ def _usage_in(record: Json) -> ContextUsage | None:
 def _refusal_in(record: Json) -> Refusal | None:
     """Return the refusal in the record of an API error. A rejection with no reset is only a plain 429."""
     info = get_object(record, "apiErrorParams", "rate_limit_info") or get_object(record, "quotaLimits")
-    resets_at = times.moment(info.get("resetsAt"))
-    seen_at = times.moment(record.get("timestamp"))
+    resets_at = times.parse(info.get("resetsAt"))
+    seen_at = times.parse(record.get("timestamp"))
     if info.get("status") != "rejected" or not resets_at or not seen_at:
         return None
     limit = get_str(info, "rateLimitType")[:_LONGEST_NAME] or "unknown"

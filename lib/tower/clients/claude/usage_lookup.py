@@ -44,7 +44,7 @@ def question(account: Account) -> Question:
 
 def readings(result: LookupResult) -> dict[str, Reading]:
     """Return the readings in the result of `question`, by window."""
-    return state_format.readings(result.answer)
+    return state_format.readings_from_json(result.answer)
 
 
 def figures(rate_limits: Json) -> dict[str, Figure]:
@@ -76,11 +76,11 @@ def _ask_and_store(account: Account) -> Json:
     seen_at = min(asked_at, _last_fetched_at(account) or asked_at)
     with suppress(locks.Busy, paths.UnusableFolder), state.editing(asked_at) as current_state:
         current_state.accept(account, new_figures, seen_at)
-    return state_format.readings_json(merge.accept({}, new_figures, seen_at))
+    return state_format.readings_to_json(merge.accept({}, new_figures, seen_at))
 
 
 def _last_fetched_at(account: Account) -> float | None:
     """Return when the client last fetched the usage from its server, by its own record."""
     profile = parse_object(files.read_bytes(home.profile_path(account.name)) or b"")
     milliseconds = get_number(profile, "cachedUsageUtilization", "fetchedAtMs")
-    return times.moment(milliseconds / 1000) if milliseconds else None
+    return times.parse(milliseconds / 1000) if milliseconds else None

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 
 from tower.clients.claude import history
-from tower.clients.hook_protocol import Past
+from tower.clients.hook_protocol import PastEntry
 from tower.core import text
 from tower.core.json_fields import Json, as_str, get_object, get_str, parse_object
 from tower.store import files
@@ -25,7 +25,7 @@ _LONGEST_QUESTION = 150
 _API_RECORD_PREFIX = b'{"type":"api-'  # These repeat the conversation, and are most of a transcript's bulk.
 
 
-def past(transcript: str, mentioning: str) -> Iterator[Past]:
+def read_past(transcript: str, mentioning: str) -> Iterator[PastEntry]:
     """Yield what the user typed, and the tool calls that may have written to `mentioning`, oldest first."""
     mention = mentioning.encode()
     question_calls: set[str] = set()
@@ -45,11 +45,12 @@ def past(transcript: str, mentioning: str) -> Iterator[Past]:
             elif entry.kind == history.RESULT:
                 if entry.call in question_calls:
                     yield from _answers(record)
-                yield Past(get_str(record, "userFeedback"))  # What the user typed when refusing the tool.
+                # What the user typed when refusing the tool.
+                yield PastEntry(get_str(record, "userFeedback"))
             elif entry.tool == _QUESTION_TOOL:
                 question_calls.add(entry.call)
             elif entry.kind == history.CALL and _may_write(entry.tool) and mentioning in entry.text:
-                yield Past(entry.text, typed=False)
+                yield PastEntry(entry.text, typed=False)
 
 
 class _RewindDetector:
@@ -95,11 +96,11 @@ def _may_write(tool: str) -> bool:
     return tool not in _READ_ONLY_TOOLS
 
 
-def _prompt(content: str, record: Json, rewinds: _RewindDetector) -> Past:
+def _prompt(content: str, record: Json, rewinds: _RewindDetector) -> PastEntry:
     parent_id = get_str(record, "parentUuid")
     prompt_id = get_str(record, "uuid")
     rewinds.add_prompt(parent_id, prompt_id)
-    return Past(_typed_words(content), place=parent_id, rewinds=rewinds.is_rewind(parent_id, prompt_id))
+    return PastEntry(_typed_words(content), place=parent_id, rewinds=rewinds.is_rewind(parent_id, prompt_id))
 
 
 def _typed_words(content: str) -> str:
@@ -115,7 +116,7 @@ def _typed_words(content: str) -> str:
     return ""
 
 
-def _answers(record: Json) -> Iterator[Past]:
+def _answers(record: Json) -> Iterator[PastEntry]:
     """Yield the user's answer to each of the model's questions."""
     for question, answer in get_object(record, "toolUseResult", "answers").items():
-        yield Past(f'(to your question "{text.one_line(question, _LONGEST_QUESTION)}") {as_str(answer)}')
+        yield PastEntry(f'(to your question "{text.one_line(question, _LONGEST_QUESTION)}") {as_str(answer)}')

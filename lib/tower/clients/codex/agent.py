@@ -246,7 +246,7 @@ def _recent_records() -> list[rollout.UsageRecord]:
     records: list[rollout.UsageRecord] = []
     for file in recent.rollouts(home.config_dir(), _ROLLOUTS_READ):
         if os.access(file.path, os.R_OK) and not home.is_of_another_login(file.path, account):
-            records += islice(rollout.backwards(file.path), _RECORDS_READ_PER_ROLLOUT)
+            records += islice(rollout.records_backwards(file.path), _RECORDS_READ_PER_ROLLOUT)
     return records
 
 

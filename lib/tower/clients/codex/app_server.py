@@ -31,7 +31,7 @@ def plan(config_folder: str) -> str | None:
     return home.plan_title(get_str(answer, "rateLimits", "planType"))
 
 
-def listed() -> list[Json]:
+def tower_hooks() -> list[Json]:
     """Return Codex's description of each of Tower's hooks."""
     answer = _ask({"method": "hooks/list", "params": {}}, home.config_dir())
     hooks = []
@@ -42,7 +42,9 @@ def listed() -> list[Json]:
 
 def count_trusted_hooks() -> int:
     """Return how many of Tower's hooks are both trusted and enabled."""
-    return sum(1 for hook in listed() if hook.get("trustStatus") == "trusted" and hook.get("enabled") is True)
+    return sum(
+        1 for hook in tower_hooks() if hook.get("trustStatus") == "trusted" and hook.get("enabled") is True
+    )
 
 
 def _ask(request: Json, config_folder: str, cwd: str | None = None) -> Json:

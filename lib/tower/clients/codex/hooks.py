@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from tower.clients import hook_protocol
 from tower.clients.codex import compaction, home, rollout
-from tower.clients.hook_protocol import CompactionPoint, HookCall, Past, TranscriptTail
+from tower.clients.hook_protocol import CompactionPoint, HookCall, PastEntry, TranscriptTail
 from tower.core.json_fields import Json, get_object, get_objects, get_str, parse_object
 from tower.core.session_state import ContextUsage, SessionState
 from tower.store import files
@@ -28,7 +28,7 @@ def parse_call(payload: Json) -> HookCall:
 
 
 def read_tail(
-    call: HookCall, stalled_at: int | None, brings_notice: Callable[[ContextUsage], bool]
+    call: HookCall, size_when_stalled: int | None, brings_notice: Callable[[ContextUsage], bool]
 ) -> TranscriptTail:
     """Return the last figures in the rollout, which are one reply behind.
 
@@ -36,7 +36,7 @@ def read_tail(
     """
     if not os.path.isfile(call.transcript):
         return TranscriptTail()
-    for record in rollout.backwards(call.transcript):
+    for record in rollout.records_backwards(call.transcript):
         if record.context_tokens:
             usage = ContextUsage(record.context_tokens, record.at, window=record.context_window)
             if record.pool:  # These figures are one model's, and not the account's.
@@ -65,7 +65,7 @@ def own_rules(project: str, folder: str) -> list[str]:
     return paths
 
 
-def read_past(call: HookCall, mentioning: str) -> Iterator[Past]:
+def read_past(call: HookCall, mentioning: str) -> Iterator[PastEntry]:
     mention = mentioning.encode()
     for line in files.skim(call.transcript):
         if b'"UserMessage"' in line or b'"user_message"' in line or mention in line:  # Parsing is slow.
@@ -74,16 +74,16 @@ def read_past(call: HookCall, mentioning: str) -> Iterator[Past]:
                 yield past
 
 
-def _parse_past(event: Json) -> Past | None:
+def _parse_past(event: Json) -> PastEntry | None:
     """Return the prompt or the tool call in an event of the rollout. A prompt has two formats."""
     kind = get_str(event, "type")
     if kind == "user_message":
-        return Past(get_str(event, "message"))
+        return PastEntry(get_str(event, "message"))
     if kind == "item_completed" and get_str(event, "item", "type") == "UserMessage":
         parts = get_objects(event, "item", "content")
-        return Past("\n".join(get_str(part, "text") for part in parts))
+        return PastEntry("\n".join(get_str(part, "text") for part in parts))
     if kind in ("function_call", "custom_tool_call"):
-        return Past(get_str(event, "arguments") or get_str(event, "input"), typed=False)
+        return PastEntry(get_str(event, "arguments") or get_str(event, "input"), typed=False)
     return None
 
 

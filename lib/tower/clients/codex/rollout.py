@@ -19,7 +19,7 @@ from tower.core.json_fields import Json, get_count, get_number, get_object, get_
 from tower.core.quota import Figure
 from tower.store import files
 
-TAIL = 8 * 2**20  # A rollout can grow to gigabytes, so only this many bytes at its end are read.
+MOST_BYTES_READ = 8 * 2**20  # A rollout can grow to gigabytes, so only this many bytes at its end are read.
 
 _LONGEST_RECORD = 2**16  # Longer lines are prompts and tool output.
 _LONGEST_HEADER = 2**20
@@ -47,7 +47,7 @@ def parse(line: bytes) -> UsageRecord | None:
     if b'"token_count"' not in line and b'"usage_limit_exceeded"' not in line:
         return None
     entry = parse_object(line.removeprefix(_BYTE_ORDER_MARK))
-    at = times.moment(entry.get("timestamp"))
+    at = times.parse(entry.get("timestamp"))
     if at is None or entry.get("type") != "event_msg":
         return None
 
@@ -61,7 +61,9 @@ def parse(line: bytes) -> UsageRecord | None:
     return None
 
 
-def backwards(path: str | os.PathLike[str], most_bytes: int = TAIL) -> Iterator[UsageRecord]:
+def records_backwards(
+    path: str | os.PathLike[str], most_bytes: int = MOST_BYTES_READ
+) -> Iterator[UsageRecord]:
     """Yield the session's own records from the end of a rollout, newest first. This may raise `OSError`."""
     with files.open_regular(path) as file:
         replay_ended_at = _end_of_replay(file)
@@ -86,7 +88,7 @@ def _end_of_replay(file: BinaryIO) -> float | None:
     session = get_object(header, "payload")
     if not session.get("forked_from_id") or session.get("history_mode") == "paginated":
         return None
-    forked_at = times.moment(header.get("timestamp"))
+    forked_at = times.parse(header.get("timestamp"))
     return None if forked_at is None else forked_at + _REPLAY_SECONDS
 
 

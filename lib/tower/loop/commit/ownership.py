@@ -249,7 +249,7 @@ class Ownership:
 
     def _save(self) -> None:
         stored = {"version": VERSION, **records.to_json(self._record)}
-        files.replace(self._path, json.dumps(stored).encode(), aside=f"{self._path}.tmp")
+        files.replace(self._path, json.dumps(stored).encode(), temporary=f"{self._path}.tmp")
 
 
 def set_in_index(git: Git, versions: Mapping[str, Version], env: Mapping[str, str] | None = None) -> None:

@@ -65,7 +65,7 @@ def exists(folder: str) -> bool:
 
 def take(folder: str, project: str, pathspecs: list[str], layout: Layout, names: list[str]) -> None:
     states = {}
-    contents_path = os.path.join(paths.private(folder), _CONTENTS)
+    contents_path = os.path.join(paths.make_private_dir(folder), _CONTENTS)
     with open(
         os.open(contents_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, files.PRIVATE_MODE), "wb"
     ) as copy:

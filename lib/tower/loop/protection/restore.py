@@ -238,12 +238,12 @@ class _Restoration:
     def _move_out(self, name: str) -> None:
         """Move whatever is at `name` to the kept folder, beside any version that is there already."""
         kept = self._kept_folder
-        paths.private(kept)
+        paths.make_private_dir(kept)
         *folders, last = name.split("/")
         for folder in folders:
             candidates = _numbered(os.path.join(kept, folder))
             kept = next(path for path in candidates if not os.path.lexists(path) or _is_real_folder(path))
-            paths.private(kept)
+            paths.make_private_dir(kept)
         kept = next(path for path in _numbered(os.path.join(kept, last)) if not os.path.lexists(path))
         with _writable(os.path.dirname(self._path(name))):
             _move(self._path(name), kept)

@@ -81,8 +81,8 @@ class QueueStore:
         self.stop_request = os.path.join(self.path, "stop")
 
     def prepare(self) -> None:
-        paths.private(paths.data_dir())
-        paths.private(self.path)
+        paths.make_private_dir(paths.data_dir())
+        paths.make_private_dir(self.path)
 
     def load(self) -> TaskList:
         """Return the list. Raise `TowerError` if it cannot be used, so that it is never written over."""
@@ -107,7 +107,7 @@ class QueueStore:
             listed = self.load()
             yield listed
             content = json.dumps({"version": VERSION, **records.to_json(listed)}, indent=2) + "\n"
-            files.replace(self.list, content.encode(), aside=self.list + ".tmp")
+            files.replace(self.list, content.encode(), temporary=self.list + ".tmp")
 
     def is_running(self) -> bool:
         return is_locked(self.runner_lock)

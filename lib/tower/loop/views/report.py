@@ -213,4 +213,4 @@ def _last_rows(rows: list[str], most: int) -> list[Text]:
 
 
 def _row(content: str) -> Text:
-    return Text("  " + text.printable(text.ends(content, _LONGEST_ROW)).replace("\n", " "))
+    return Text("  " + text.printable(text.shorten(content, _LONGEST_ROW)).replace("\n", " "))

@@ -150,7 +150,7 @@ def _choose_names(git: Git, parent: str, slug: str, base: str) -> Worktree:
 
 def _check_out(git: Git, worktree: Worktree) -> Opened:
     """Make the folder from the branch. If any step fails, leave nothing of the folder."""
-    paths.private(os.path.dirname(worktree.path))
+    paths.make_private_dir(os.path.dirname(worktree.path))
     os.mkdir(worktree.path)
     try:
         git.run("worktree", "add", "--quiet", worktree.path, worktree.branch)

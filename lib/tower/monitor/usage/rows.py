@@ -130,7 +130,7 @@ class UsageSources:
 
     def standing_refusals(self, account: Account, readings: dict[str, Reading]) -> list[Refusal]:
         """Return the account's stored refusals, without those that the readings show to be over."""
-        return quota.standing(refusals.of(account, self.now), readings)
+        return quota.refusals_in_force(refusals.for_account(account, self.now), readings)
 
     def gauges(self, readings: dict[str, Reading]) -> list[Gauge]:
         """Return gauges for the 5-hour and weekly windows, known or not, and then for any others."""

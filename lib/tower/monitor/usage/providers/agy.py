@@ -56,7 +56,7 @@ def read_rows(account: Account, sources: UsageSources) -> list[UsageRow]:
 def _readings_by_pool(answer: Json) -> dict[str | None, dict[str, Reading]]:
     if not answer:
         return {None: {}}
-    return {pool or None: state_format.readings(stored) for pool, stored in answer.items()}
+    return {pool or None: state_format.readings_from_json(stored) for pool, stored in answer.items()}
 
 
 def _why_lookup_is_off(settings: config.Config) -> str | None:
@@ -81,10 +81,10 @@ def _ask_agy(last_answer: Json) -> Json:
     answer = {}
     steps = []
     for pool, figures in figures_by_pool.items():
-        before = state_format.readings(last_answer.get(pool))
+        before = state_format.readings_from_json(last_answer.get(pool))
         merged = merge.accept(before, figures, now)
         after = {window: reading for window, reading in merged.items() if window in figures}
-        answer[pool] = state_format.readings_json(after)
+        answer[pool] = state_format.readings_to_json(after)
         steps += rows.history_steps(_ONLY_ACCOUNT, pool, before, after)
     quota_history.add(steps)
     return answer

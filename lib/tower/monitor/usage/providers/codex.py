@@ -35,7 +35,7 @@ _ENOUGH_FILES = 25
 _OLDEST_USEFUL_FILE = 7 * times.DAY
 # Until then, the search goes on to these limits.
 _MAX_FILES = 1000
-_MAX_BYTES = 32 * rollout.TAIL
+_MAX_BYTES = 32 * rollout.MOST_BYTES_READ
 
 _RECORDS_READ_PER_FILE = 300
 _RECORDS_KEPT_PER_FILE = 30
@@ -236,7 +236,7 @@ def _read_digest(account: Account, now: float) -> _RolloutDigest:
 
         digest.sessions.append(records)
         digest.cache_entries[file.path] = {"stamp": stamp, "records": records}
-        bytes_covered += min(file.size, rollout.TAIL)
+        bytes_covered += min(file.size, rollout.MOST_BYTES_READ)
         if any(record.pool is _MAIN_POOL and not record.refusal for record in records):
             has_main_reading = True
     return digest
@@ -244,7 +244,7 @@ def _read_digest(account: Account, now: float) -> _RolloutDigest:
 
 def _read_records(path: str) -> list[UsageRecord]:
     """Return the rollout's last records that matter, oldest first."""
-    newest_first = filter(_reports_usage, rollout.backwards(path))
+    newest_first = filter(_reports_usage, rollout.records_backwards(path))
     thinned = _ends_of_runs(islice(newest_first, _RECORDS_READ_PER_FILE))
     records = list(islice(thinned, _RECORDS_KEPT_PER_FILE))
     records.reverse()
