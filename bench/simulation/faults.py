@@ -155,7 +155,9 @@ FAULTS = {
     "torn-handoff-accepted": Fault(Breach.HANDOFF_LOST, f"{_HANDOFFS}.keep", _trusting_any_handoff),
     "blank-handoff-accepted": Fault(Breach.HANDOFF_LOST, f"{_HANDOFFS}.keep", _keeping_a_blank_handoff),
     "decisions-not-put-back": Fault(
-        Breach.DECISION_LOST, "tower.loop.decisions._with_additions", _set_to(lambda _kept, written: written)
+        Breach.DECISION_LOST,
+        "tower.loop.decision_log._with_additions",
+        _set_to(lambda _kept, written: written),
     ),
     "background-work-not-awaited": Fault(
         Breach.BACKGROUND_WORK_ENDED, f"{_TRACKER}.is_waiting", _set_to(False)

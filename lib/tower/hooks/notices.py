@@ -177,6 +177,7 @@ def _begin_event(hook: Hook, facts: NoticeFacts, stored: SessionState) -> Sessio
     state = stored.copy()
     state.rules_owed = False  # If they were owed, this hook delivers them.
     if hook.event == "UserPromptSubmit":
+        # This only sets `state.event_key`, under which the quota notice is claimed later.
         state.claim(f"prompt:{hook.call.turn_id}:{text.checksum(hook.call.prompt)}", hook.now)
         state.repeats = 0
     else:

@@ -10,6 +10,9 @@ Each limit is a ceiling: a percentage that a window should not pass.
 A pause level says where a wind-down starts, and a ceiling says where it has to be over. So a session winds
 down a few replies below a ceiling, at the rate that `meter` has measured. The gate holds by the same test,
 and the rate is kept from the start of the wind-down, so no session starts just to wind down again.
+
+To add a limit, add it to `Limit` and `Budget`. Give it a branch in `Allowance._ceilings`, `holds` and
+`_describe`, and a sentence in `Budget.describe`.
 """
 
 from __future__ import annotations

@@ -49,9 +49,12 @@ class Child(Protocol):
 
 
 @contextmanager
-def started(argv: list[str], env: dict[str, str], cwd: str, record: str) -> Iterator[Child]:
-    """Run a command whose `env` has a session's mark. Its processes are listed in the file `record`."""
-    tree = ProcessTree(record, env[SESSION_VARIABLE])
+def started(argv: list[str], env: dict[str, str], cwd: str, list_path: str) -> Iterator[Child]:
+    """Run a command, and end all its processes when the block ends.
+
+    `env` must have a session's mark. `list_path` is the file in which the processes are listed meanwhile.
+    """
+    tree = ProcessTree(list_path, env[SESSION_VARIABLE])
     tree.save()
     pipe = subprocess.PIPE
     process = subprocess.Popen(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tower.loop import outcome
-from tower.loop.decisions import DecisionLog
+from tower.loop.decision_log import DecisionLog
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits

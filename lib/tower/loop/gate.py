@@ -6,10 +6,10 @@ loop waits for the one that is free soonest.
 
 To add a reason to pause:
 
-1. If it is a limit on a window's use, add it to `budget.Limit`. It then holds the gate and winds a session
-down. 2. Otherwise, put what it depends on in `AgentStanding`, which `limits` fills in, and add a `Hold`
-below. 3. If it also has to end a running session, add a `WindDown` in `tracker`. A new `journal.Ending` for
-that goes in `outcome.CURED_BY_WAITING` too, or such sessions would count as stuck.
+1. If it is a limit on a window's use, it belongs in `budget`, whose opening says how.
+2. Otherwise, put what it depends on in `AgentStanding`, which `limits` fills in, and add a `Hold` below.
+3. If it also has to end a running session, add a `WindDown` in `tracker`. A new `journal.Ending` for that
+   goes in `outcome.CURED_BY_WAITING` too, or such sessions would count as stuck.
 """
 
 from __future__ import annotations

@@ -37,9 +37,9 @@ class Host:
         return agents.make(name, setup)
 
     def start(
-        self, argv: list[str], env: dict[str, str], cwd: str, record: str
+        self, argv: list[str], env: dict[str, str], cwd: str, list_path: str
     ) -> AbstractContextManager[child.Child]:
-        return child.started(argv, env, cwd, record)
+        return child.started(argv, env, cwd, list_path)
 
     @contextmanager
     def unattended(self) -> Iterator[None]:

@@ -84,7 +84,7 @@ class RunPlan(NamedTuple):
     resumed: bool
 
 
-def plan(request: LoopRequest, last_run: Run | None) -> RunPlan:
+def choose_run(request: LoopRequest, last_run: Run | None) -> RunPlan:
     """Return the run to work on: the last one again if it is unfinished, or else a new one."""
     if last_run and last_run.state is not RunState.DONE and not request.new:
         return RunPlan(_resume(request, last_run), resumed=True)

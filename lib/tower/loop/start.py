@@ -20,14 +20,14 @@ from tower.core.errors import Status, TowerError
 from tower.loop import outcome
 from tower.loop.budget import Budget
 from tower.loop.context import HeldFolder, Journal, LoopContext
-from tower.loop.decisions import DecisionLog
+from tower.loop.decision_log import DecisionLog
 from tower.loop.git import preflight
 from tower.loop.git.repository import Repository, some_of
 from tower.loop.git.runner import Git, GitFailed
 from tower.loop.handoffs import HandoffStore
 from tower.loop.host import Host
 from tower.loop.limits import AgentLimits
-from tower.loop.options import AgentEntry, Deadline, LoopRequest, Options, plan, tightest
+from tower.loop.options import AgentEntry, Deadline, LoopRequest, Options, choose_run, tightest
 from tower.loop.outcome import RunOutcome
 from tower.loop.process_tree import ProcessTree
 from tower.loop.protection.restore import Protection, Undone
@@ -50,12 +50,12 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
     """
     store = request.store or RunStore.of(request.project)
     with _holding_the_lock(store), ExitStack() as held_folders:
-        orphans = ProcessTree.left_behind(store.processes).end()
+        orphan_count = ProcessTree.left_behind(store.processes).end()
         last_run = _load_last_run(store, request)
         undone = _put_back_what_a_killed_loop_left(store, last_run)
 
-        record, resumed = plan(request, last_run)
-        if store.task_id and not record.flags.get("worktree"):  # The checkout may have a loop of its own.
+        record, resumed = choose_run(request, last_run)
+        if store.task_id and not record.flags.get("worktree"):  # Another loop may be using the checkout.
             message = "this worktree is a queued task's, and the new task would work in your checkout"
             raise TowerError(message, hint=f"start it from {record.project}", status=Status.USAGE)
         config = Config(record.project)
@@ -65,7 +65,7 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
 
         was_committing = resumed and last_run is not None and bool(last_run.flags.get("commit"))
         remarks = try_in_advance(request, options, git, host, store, must_be_clean=not was_committing)
-        remarks += _remarks_on_this_machine(record.project, orphans)
+        remarks += _remarks_on_this_machine(record.project, orphan_count)
         if last_run and last_run.worktree and not resumed and os.path.isdir(last_run.worktree.path):
             left = last_run.worktree
             remarks.append(f"The last run's work stays on the branch {left.branch}, in {left.path}.")
@@ -85,7 +85,7 @@ def run(request: LoopRequest, show: Callable[[JournalEntry], None], host: Host) 
         run_id = record.id or request.run_id or secrets.token_hex(16)
         supervisor = Supervisor(context, replace(record, id=run_id, requeued=False), agents)
         supervisor.begin(last_run, resumed, undone)
-        end = supervisor.supervise(list(dict.fromkeys(remarks)))  # Agents of one client make the same ones.
+        end = supervisor.supervise(list(dict.fromkeys(remarks)))  # Agents of one client repeat them.
         return end._replace(spent=context.limits.spent(), meters=dict(context.limits.meters))
 
 
@@ -131,7 +131,9 @@ def look_ahead(request: LoopRequest, host: Host) -> RunOutcome | None:
     This changes nothing in the project or in its run.
     """
     last_run = _load_last_run(request.store or RunStore.of(request.project), request)
-    record = replace(plan(request, last_run).run, worktree=None)  # A worktree may have to be made first.
+    record = replace(
+        choose_run(request, last_run).run, worktree=None
+    )  # A worktree may have to be made first.
     config = Config(record.project)
     options = Options.of(record.flags, config, request.allow_billing, request.overrides)
     deadline = options.deadline(host.now(), request.deadline)
@@ -292,10 +294,10 @@ def _inspect(agent: Agent, options: Options) -> list[str]:
     return remarks
 
 
-def _remarks_on_this_machine(project: str, orphans: int) -> list[str]:
+def _remarks_on_this_machine(project: str, orphan_count: int) -> list[str]:
     remarks = []
-    if orphans:
-        remarks.append(f"Ended {text.plural(orphans, 'program')} that the last loop left running.")
+    if orphan_count:
+        remarks.append(f"Ended {text.plural(orphan_count, 'program')} that the last loop left running.")
     if project == os.path.realpath(os.path.expanduser("~")):
         remarks.append("This is your home folder, so the agent may edit anything in it. Ctrl-C stops it.")
     if problem := paths.state_dir_problem():

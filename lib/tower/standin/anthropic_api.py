@@ -83,7 +83,7 @@ class MessagesApi(StandinServer):
         return None
 
     def _unscripted_reply(self, text: str) -> Reply:
-        """Return a reply to a request of the client's own.
+        """Answer a request that the script does not cover, such as for a title or a summary.
 
         It repeats the quota of the latest scripted reply, because a reply without quota headers blanks the
         client's figures.

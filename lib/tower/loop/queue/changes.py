@@ -9,7 +9,7 @@ from dataclasses import replace
 from tower.core.errors import Status, TowerError
 from tower.loop import start
 from tower.loop.host import Host
-from tower.loop.options import LoopRequest, plan
+from tower.loop.options import LoopRequest, choose_run
 from tower.loop.queue import facts, order
 from tower.loop.queue.tasks import QueueStore, Task, TaskList
 from tower.project.runs import RunState, RunStore
@@ -18,7 +18,7 @@ from tower.store import files, locks
 
 def add(request: LoopRequest, host: Host, *, first: bool = False) -> tuple[Task, list[str]]:
     """Check a task as the loop would, and store it. Return it, and what the user should know."""
-    record = plan(request, last_run=None).run
+    record = choose_run(request, last_run=None).run
     remarks = start.check_for_later(request, record, host)
     with QueueStore().editing() as listed:
         listed.last_id = max([listed.last_id, *(task.id for task in listed.tasks)]) + 1

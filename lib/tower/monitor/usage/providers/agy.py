@@ -17,7 +17,7 @@ from tower.monitor.usage.rows import Provider, UsageRow, UsageSources
 from tower.store import cache, config, quota_history, state_format
 
 _ONLY_ACCOUNT = Account(lookup.NAME, "default")
-_LOOKUP_SETTING = "agy.lookup"
+_LOOKUP_SETTING = config.Config.agy_lookup.key
 _CACHED_FOR = 15 * times.MINUTE
 
 
