@@ -113,6 +113,34 @@ def test_the_gate_holds_where_a_session_wound_down_early():
     assert held_until("five_hour", percent, RESET, meter=meter) == RESET + 60
 
 
+def test_a_figure_that_is_repeated_with_another_windows_keeps_its_rate():
+    meter = Meter()
+    for percent in climbing(40, 0.1, last=45):
+        meter = meter.after_reply(NOW).after_figure("seven_day", Figure(percent, RESET), NOW)
+
+    assert meter.rate("seven_day") == pytest.approx(0.1, rel=0.1)
+
+
+def test_a_session_that_starts_just_below_a_whole_percent_is_not_taken_for_fast():
+    assert metered([40, *[41] * 10, 42]).rate("five_hour") == 0.1
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.1, 0.25])
+def test_small_replies_hand_off_below_leave_although_the_figures_are_rounded(rate):
+    percent = winds_down_at(climbing(65, rate, last=72), leave=30)
+
+    assert 68 <= percent <= 70 - 4 * rate
+
+
+@pytest.mark.parametrize(("percent", "winds_down"), [(22, False), (23, True), (24, True)])
+def test_before_its_rate_is_known_a_session_keeps_room_for_rounding_and_a_handoff(percent, winds_down):
+    allowance = Allowance(Budget(LEVELS, pace=10), Meter())
+
+    cause = allowance.wind_down("seven_day", Figure(percent, NOW + 6 * DAY), NOW)  # The line is at 24.3.
+
+    assert (cause is not None) is winds_down
+
+
 def test_a_reset_forgets_the_rate():
     assert metered([10, 40, 70, 99, 1]).rate("five_hour") == 0
 
@@ -121,7 +149,8 @@ def test_a_reset_forgets_the_rate():
     ("percent", "ends_at", "until"),
     [
         (70, RESET - HOUR, RESET + 60),
-        (69, RESET - HOUR, None),
+        (69, RESET - HOUR, RESET + 60),
+        (68, RESET - HOUR, None),
         (90, RESET + HOUR, None),
         (70, math.inf, RESET + 60),
     ],
@@ -148,7 +177,7 @@ def test_pace_waits_until_there_are_two_points_of_room():
 
 def test_the_pace_line_rises_during_a_session():
     allowance = Allowance(Budget(LEVELS, pace=10), Meter())
-    figure = Figure(25, NOW + 6 * DAY)
+    figure = Figure(23, NOW + 6 * DAY)
 
     assert allowance.wind_down("seven_day", figure, NOW)
     assert not allowance.wind_down("seven_day", figure, NOW + 2 * HOUR)

@@ -32,6 +32,7 @@ from tower.project.journal import Ending
 
 _REPLIES_IN_HAND = SHORT_GRACE + 1  # After one more reply, the grace would not fit.
 _USEFUL_POINTS = 2  # Of the weekly window. With less room, a session would do little but read its handoff.
+_GRACE_AT_AN_UNKNOWN_RATE = 0.5  # In points. Under --pace, a session may end before its rate is known.
 _WEEK = quota.LENGTHS[SEVEN_DAY]
 
 
@@ -104,11 +105,10 @@ class Allowance:
     def wind_down(self, window: str, figure: Figure, now: float) -> WindDown | None:
         """Return the cause to wind down, if the figure is too near a ceiling."""
         ceilings = self._ceilings(window, figure, now)
-        if not ceilings:
+        near = [ceiling for ceiling in ceilings if self._is_near(ceiling, window, figure.percent)]
+        if not near:
             return None
-        ceiling = min(ceilings, key=lambda ceiling: ceiling.percent)
-        if figure.percent + self._headroom(window) < ceiling.percent:
-            return None
+        ceiling = min(near, key=lambda ceiling: ceiling.percent)
         past = self._describe(ceiling.limit, window, figure.percent, "the", "was")
         present = self._describe(ceiling.limit, window, figure.percent, "the", "is")
         return WindDown(SessionEnd(Ending.QUOTA, past), present, SHORT_GRACE)
@@ -124,15 +124,17 @@ class Allowance:
         for window, reading in readings.items():
             reset = quota.ends_at(window, reading)
             needed = reading.percent + self._headroom(window)
-            for limit, percent in self._ceilings(window, Figure(reading.percent, reading.resets_at), now):
+            for ceiling in self._ceilings(window, Figure(reading.percent, reading.resets_at), now):
+                limit = ceiling.limit
+                is_near = self._is_near(ceiling, window, reading.percent)
                 why = self._describe(limit, window, reading.percent, f"{title}'s", "is")
                 if limit is Limit.PACE:
                     until = min(self._when_pace_allows(needed + _USEFUL_POINTS, reset), reset + margin)
                     holds.append(Hold(until, why, advice="To go on now, run `tower loop --pace off`."))
-                elif limit is Limit.LEAVE and needed >= percent:
+                elif limit is Limit.LEAVE and is_near:
                     advice = "To use the rest, run `tower loop --leave off`."
                     holds.append(Hold(reset + margin, why, advice=advice))
-                elif limit is Limit.WALL and needed >= percent:
+                elif limit is Limit.WALL and is_near:
                     holds.append(Hold(reset + margin, why))
         return holds
 
@@ -153,6 +155,18 @@ class Allowance:
         if not budget.levels.may_bill and not budget.levels.should_pause(window, figure.percent):
             ceilings.append(Ceiling(Limit.WALL, FULL))
         return ceilings
+
+    def _is_near(self, ceiling: Ceiling, window: str, percent: float) -> bool:
+        """Return whether a wind-down that waited for the next figure might not fit below the ceiling.
+
+        However small the replies, that figure may be a whole point higher. --spend counts whole rises from a
+        figure that was rounded too, and the pause level comes before the wall, so neither needs that point.
+        """
+        headroom = self._headroom(window)
+        if ceiling.limit in (Limit.LEAVE, Limit.PACE):
+            grace = SHORT_GRACE * self.meter.rate(window) or _GRACE_AT_AN_UNKNOWN_RATE
+            headroom = max(headroom, 1 + grace)
+        return percent + headroom >= ceiling.percent
 
     def _headroom(self, window: str) -> float:
         """Return the points that a wind-down needs."""

@@ -6,10 +6,10 @@ The figures are the whole account's, so both measures include whoever else is us
 Otherwise the rise may have come before the session, and the figure is only the start of the count. After a
 reset the count goes on from zero.
 
-**The rate.** A client may report a figure only when its whole percent changes. So each figure makes a step:
-its rise, and the replies since the figure before. The rate is that of the last few steps, without those far
-above their neighbours, or else without the highest. A jump, as after a long tool call, says nothing about the
-next reply.
+**The rate.** A client may report a figure only when its whole percent changes. So each figure that has risen
+makes a step: its rise, and the replies since the last rise. One that is only repeated, because another window
+has changed, makes none. The rate is that of the last few steps, without those far above their neighbours, or
+else without the steepest. A jump, as after a long tool call, says nothing about the next reply.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class _Gauge(NamedTuple):
     figure: Figure
     true_at: float
     counts_from_here: bool = True  # The next figure's rise belongs to the session.
-    replies: int | None = None  # Since the figure, if this session reported it.
+    replies: int | None = None  # Since the figure last rose, if this session reported it.
     steps: tuple[_Step, ...] = ()
 
 
@@ -79,6 +79,7 @@ class Meter:
         """Count a figure. With `keeps_rate` it makes no step, so the rate stays as it is."""
         last = self.gauges.get(window, _Gauge(figure, now, counts_from_here=False))
         steps = last.steps
+        replies = 0
         if last.replies is not None and _was_overtaken(last.figure, figure, now):
             return self
         if _has_reset(last.figure, figure, now):
@@ -86,13 +87,15 @@ class Meter:
             steps = ()
         else:
             rise = max(0, figure.percent - last.figure.percent)
-            if last.replies is not None and not keeps_rate:
+            if not rise:
+                replies = last.replies or 0
+            elif last.replies is not None and not keeps_rate:
                 steps = (*steps, _Step(rise, last.replies))[-_STEPS_KEPT:]
 
         used = dict(self.used)
         if last.counts_from_here:
             used[window] = round(used.get(window, 0) + rise, 2)
-        gauges = self.gauges | {window: _Gauge(figure, now, replies=0, steps=steps)}
+        gauges = self.gauges | {window: _Gauge(figure, now, replies=replies, steps=steps)}
         reported = self.reported | {(window, int(figure.percent))}
         return replace(self, gauges=gauges, used=used, reported=reported)
 
@@ -125,7 +128,7 @@ class Meter:
 
 
 def _usual(steps: tuple[_Step, ...]) -> list[_Step]:
-    """Return the steps without the jumps or, if there is none, without the highest."""
+    """Return the steps without the jumps or, if there is none, without the steepest."""
     points = [0, *(step.points for step in steps), 0]
     neighbours = zip(points, points[2:], strict=False)
     without_jumps = [
@@ -133,7 +136,9 @@ def _usual(steps: tuple[_Step, ...]) -> list[_Step]:
         for step, (before, after) in zip(steps, neighbours, strict=True)
         if step.points <= _JUMP_FACTOR * max(1, before, after)
     ]
-    return without_jumps if len(without_jumps) < len(steps) else sorted(steps)[:-1]
+    if len(without_jumps) < len(steps):
+        return without_jumps
+    return sorted(steps, key=lambda step: step.points / max(1, step.replies))[:-1]
 
 
 def _has_reset(old: Figure, new: Figure, now: float) -> bool:
