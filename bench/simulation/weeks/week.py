@@ -76,7 +76,7 @@ def _without_records_for_display() -> Iterator[None]:
         mock.patch("tower.loop.limits.AgentLimits.look_for_other_sessions", lambda _limits, _agent: None),
         mock.patch("tower.store.quota_history.add", lambda _steps: None),
         mock.patch("tower.core.forecast.extend_trail", lambda *_readings: ()),
-        mock.patch("tower.loop.repository._files_of_own_output", set),
+        mock.patch("tower.loop.git.repository._files_of_own_output", set),
     ):
         yield
 
