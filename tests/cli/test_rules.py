@@ -14,6 +14,6 @@ def test_with_no_rules_it_says_where_to_write_them(scratch):
 
 
 def test_with_rules_turned_off_it_says_how_to_turn_them_on(scratch):
-    scratch.write(".tower/config.json", {"rules.enabled": False})
+    scratch.write(scratch.home / ".config/tower/config.json", {"rules.enabled": False})
 
     assert "tower config set rules.enabled true" in scratch.tower("rules").stdout

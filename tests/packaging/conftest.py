@@ -89,6 +89,7 @@ def machine(scratch, origin, monkeypatch):
         programs.missing("the wheelhouse")
     offline_variables = {
         "PIP_NO_INDEX": "1",
+        "PIP_COMPILE": "0",  # Compiling every module of every package is most of an install's time.
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_FIND_LINKS": WHEELHOUSE.as_uri(),
         "UV_OFFLINE": "1",

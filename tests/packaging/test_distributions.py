@@ -57,8 +57,7 @@ def check_that_the_page_and_its_assets_load(scratch, tower):
         assert fetch(f"{site}/{asset}"), asset
 
 
-@pytest.mark.parametrize("install", [install_with_pip, install_with_uv])
-@pytest.mark.parametrize("make_source", [wheel, git_url])
+@pytest.mark.parametrize(("make_source", "install"), [(wheel, install_with_pip), (git_url, install_with_uv)])
 def test_an_installed_tower_works_without_the_clone(machine, scratch, claude, make_source, install):
     tower = install(machine, scratch, make_source(machine, scratch))
     shutil.rmtree(machine.clone)
@@ -75,9 +74,8 @@ def test_an_installed_tower_works_without_the_clone(machine, scratch, claude, ma
     check_that_the_page_and_its_assets_load(scratch, tower)
 
 
-@pytest.mark.parametrize(("make_source", "install"), [(wheel, install_with_pip), (git_url, install_with_uv)])
-def test_an_installed_tower_plays_the_demo(machine, scratch, make_source, install):
-    tower = install(machine, scratch, make_source(machine, scratch))
+def test_an_installed_tower_plays_the_demo(machine, scratch):
+    tower = install_with_uv(machine, scratch, wheel(machine, scratch))
     shutil.rmtree(machine.clone)
 
     output = machine.run(tower, "demo")

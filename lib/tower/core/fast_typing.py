@@ -9,7 +9,7 @@ On the hot path, a closed set is a `Literal` from here, and `get_args` lists its
 
 from __future__ import annotations
 
-from collections import namedtuple
+from operator import itemgetter
 
 __all__ = [
     "Any",
@@ -67,14 +67,49 @@ else:
         def __class_getitem__(cls, members):
             return members if isinstance(members, tuple) else (members,)
 
+    class _Record(tuple):
+        """What `collections.namedtuple` makes, without the compiling that it does for each class."""
+
+        __slots__ = ()
+
+        def __new__(cls, *values, **named):
+            missing = cls._fields[len(values) :]
+            if len(values) > len(cls._fields) or not named.keys() <= set(missing):
+                raise TypeError(f"{cls.__name__} has only the fields {cls._fields}")
+            if missing:
+                given = {**cls._field_defaults, **named}
+                if not given.keys() >= set(missing):
+                    raise TypeError(f"{cls.__name__} needs the fields {cls._fields}")
+                values += tuple(given[field] for field in missing)
+            return tuple.__new__(cls, values)
+
+        def __getnewargs__(self):
+            return tuple(self)
+
+        def __repr__(self):
+            fields = ", ".join(f"{field}={value!r}" for field, value in self._asdict().items())
+            return f"{type(self).__name__}({fields})"
+
+        def _asdict(self):
+            return dict(zip(self._fields, self))
+
+        def _replace(self, **changes):
+            return type(self)(**{**self._asdict(), **changes})
+
     class _NamedTupleMeta(type):
-        """Turns a class statement into a subclass of `collections.namedtuple`."""
+        """Turns a class statement into a subclass of `_Record`."""
 
         def __new__(cls, name, bases, body):
-            fields = body["__annotations__"]  # Needs `from __future__ import annotations`.
-            defaults = [body.pop(field) for field in fields if field in body]
-            base = namedtuple(name, fields, defaults=defaults)
-            return type(name, (base,), {**body, "__slots__": ()})
+            fields = tuple(body["__annotations__"])  # Needs `from __future__ import annotations`.
+            defaults = {field: body[field] for field in fields if field in body}
+            getters = {field: property(itemgetter(index)) for index, field in enumerate(fields)}
+            layout = {
+                "__slots__": (),
+                "__match_args__": fields,
+                "_fields": fields,
+                "_field_defaults": defaults,
+            }
+            return type(name, (_Record,), {**body, **getters, **layout})
 
     # Calling `type.__new__` skips the method above, which is meant for subclasses only.
     NamedTuple = type.__new__(_NamedTupleMeta, "NamedTuple", (), {})

@@ -54,8 +54,9 @@ class Night:
             from tower.loop.git.repository import Repository
             os.environ["LOOP"] = str(os.getpid())
             committer = Committer(Repository(os.getcwd()), {str(self.scratch.root)!r})
-            with agents_turn(committer):
-                os.system({script!r})
+            committer.before_session()
+            os.system({script!r})
+            committer.after_session()
             committer.commit("Killed", lambda script, stdin: subprocess.run(script, shell=True, input=b"x"))
         """
         mark = self.scratch.root / "ownership.alive"
